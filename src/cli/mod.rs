@@ -1,0 +1,78 @@
+//! The command line: one file for each command. They parse, call the library and print.
+
+/// Prints a line. A reader that has gone away, as `head` does, is not an error.
+macro_rules! say {
+    ($($text:tt)*) => {{
+        use std::io::Write;
+        let _ = writeln!(std::io::stdout(), $($text)*);
+    }};
+}
+
+mod compare;
+#[cfg(feature = "nn")]
+mod emulate;
+mod lognormal;
+mod measure;
+mod options;
+#[cfg(feature = "nn")]
+mod report;
+#[cfg(feature = "nn")]
+mod train;
+
+use crate::{Result, Verdict};
+use clap::Parser;
+use std::process::ExitCode;
+
+/// Lognormal dark-matter maps made N-body-like, and a verdict with error bars on any emulator's maps
+#[derive(Parser)]
+#[command(
+    name = "psigan",
+    version,
+    after_help = "Lengths are in Mpc/h. RAYON_NUM_THREADS sets the threads.\nExit codes: 0 done or pass, 1 fail, 2 bad input, 3 inconclusive."
+)]
+enum Command {
+    /// Measure the statistics of maps
+    Measure(measure::Args),
+    /// Judge maps against N-body maps
+    Compare(compare::Args),
+    /// Make lognormal maps, like given maps or from a P(k) table
+    Lognormal(lognormal::Args),
+    /// Turn lognormal maps into N-body-like ones
+    #[cfg(feature = "nn")]
+    Emulate(emulate::Args),
+    /// Train a generator on N-body maps
+    #[cfg(feature = "nn")]
+    Train(train::Args),
+}
+
+/// Runs `psigan` on the process's arguments.
+pub fn psigan() -> ExitCode {
+    exit(match Command::parse() {
+        Command::Measure(args) => args.run(),
+        Command::Compare(args) => args.run(),
+        Command::Lognormal(args) => args.run(),
+        #[cfg(feature = "nn")]
+        Command::Emulate(args) => args.run(),
+        #[cfg(feature = "nn")]
+        Command::Train(args) => args.run(),
+    })
+}
+
+/// Runs `report` on the process's arguments.
+#[cfg(feature = "nn")]
+pub fn report() -> ExitCode {
+    exit(report::Args::parse().run())
+}
+
+/// A command that only does something passes when it is done.
+fn exit(outcome: Result<Verdict>) -> ExitCode {
+    ExitCode::from(match outcome {
+        Ok(Verdict::Pass) => 0,
+        Ok(Verdict::Fail) => 1,
+        Ok(Verdict::Inconclusive) => 3,
+        Err(error) => {
+            eprintln!("error: {error}");
+            2
+        }
+    })
+}

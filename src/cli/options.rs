@@ -1,0 +1,140 @@
+//! Options and output that several commands share.
+
+use crate::error::ensure;
+use crate::lognormal::Matched;
+use crate::maps::{Field, Reading, read_labels};
+use crate::{Cosmology, Maps, Result, Seed, Verdict};
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct MapOptions {
+    /// The longer side of a map, in Mpc/h; not needed for psigan's own .h5 files
+    #[arg(long, value_name = "L")]
+    pub box_size: Option<f64>,
+    /// What the values are, if the file does not say [default: overdensity]
+    #[arg(long, ignore_case = true)]
+    pub field: Option<Field>,
+    /// The cosmic mean density in the file's units, for --field density [default: 1]
+    #[arg(long, value_name = "RHO")]
+    mean_density: Option<f64>,
+    /// The HDF5 dataset, if the file has several
+    #[arg(long, value_name = "NAME")]
+    dataset: Option<String>,
+}
+
+impl MapOptions {
+    pub fn reading(&self) -> Reading {
+        Reading {
+            box_size: self.box_size,
+            field: self.field,
+            mean_density: self.mean_density,
+            dataset: self.dataset.clone(),
+            allow_negative_density: false,
+        }
+    }
+
+    /// Opens a stack, with the labels in the file `groups` if there is one.
+    pub fn open(&self, path: &Path, groups: Option<&Path>) -> Result<Maps> {
+        labelled(Maps::read_with(path, &self.reading())?, groups, Maps::grouped)
+    }
+}
+
+/// Gives a stack, or its statistics, the labels in the file `groups` if there is one.
+pub fn labelled<T>(
+    stack: T,
+    groups: Option<&Path>,
+    label: impl Fn(T, Vec<String>) -> Result<T>,
+) -> Result<T> {
+    let Some(path) = groups else { return Ok(stack) };
+    label(stack, read_labels(path)?).map_err(|error| error.at(path.display()))
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cosmology (by default the file's, or else Quijote's fiducial one)")]
+pub struct CosmologyOptions {
+    /// Ωm [fiducial: 0.3175]
+    #[arg(long, allow_negative_numbers = true)]
+    omega_m: Option<f64>,
+    /// Ωb [fiducial: 0.049]
+    #[arg(long, allow_negative_numbers = true)]
+    omega_b: Option<f64>,
+    /// h [fiducial: 0.6711]
+    #[arg(long, allow_negative_numbers = true)]
+    hubble: Option<f64>,
+    /// ns [fiducial: 0.9624]
+    #[arg(long, allow_negative_numbers = true)]
+    n_s: Option<f64>,
+    /// σ8 [fiducial: 0.834]
+    #[arg(long, allow_negative_numbers = true)]
+    sigma_8: Option<f64>,
+}
+
+impl CosmologyOptions {
+    /// The options, with those not given taken from `base`.
+    pub fn over(&self, base: Cosmology) -> Result<Cosmology> {
+        let given = [self.omega_m, self.omega_b, self.hubble, self.n_s, self.sigma_8];
+        let cosmology = Cosmology::from_array(std::array::from_fn(|index| {
+            given[index].unwrap_or(base.to_array()[index])
+        }));
+        cosmology.check().map(|()| cosmology)
+    }
+
+    /// A stack's labels, from these options and `redshift` or from its file. The two must agree.
+    #[cfg(feature = "nn")]
+    pub fn labels(&self, maps: &Maps, redshift: Option<f64>) -> Result<crate::nn::Labels> {
+        let (name, about) = (maps.name(), &maps.about);
+        let cosmology = self.over(about.cosmology.unwrap_or_default())?;
+        let Some(redshift) = redshift.or(about.redshift) else {
+            crate::error::bail!("{name}: the file does not say what its redshift is"; "pass --redshift");
+        };
+        ensure!(about.redshift.is_none_or(|own| (own - redshift).abs() < 1e-3), "{name}: the maps are at z = {}, but --redshift is {redshift}", about.redshift.unwrap_or(0.0); "leave out --redshift, or correct it");
+        ensure!(about.cosmology.is_none_or(|own| own == cosmology), "{name}: the maps are of {:?}, but the options give another", about.cosmology.unwrap_or_default(); "leave out the cosmology, or correct it");
+        Ok(crate::nn::Labels { cosmology, redshift })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct OutputOptions {
+    /// The seed; with none, a fresh one is drawn and printed
+    #[arg(long, value_name = "S")]
+    seed: Option<u64>,
+    /// Where to write the maps: .npy for a bare array, .h5 to keep what is known about them
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+}
+
+impl OutputOptions {
+    pub fn seed(&self) -> Seed {
+        self.seed.map_or_else(Seed::fresh, Seed)
+    }
+
+    pub fn write(&self, maps: &Maps) -> Result<()> {
+        maps.write(&self.output)?;
+        let seed = maps.about.seed.map_or(String::new(), |seed| format!(", with seed {}", seed.0));
+        say!("wrote {} maps of {} to {}{seed}", maps.count(), maps.geometry(), self.output.display());
+        Ok(())
+    }
+
+    /// Writes the maps, and fails if any missed its spectrum.
+    pub fn write_matched(&self, matched: &Matched) -> Result<Verdict> {
+        self.write(&matched.maps)?;
+        let worst = matched.reached().values().map(|reached| reached.residual).fold(0.0, f64::max);
+        say!("the largest error in any ring's power is {:.3}%", 100.0 * worst);
+        Ok(matched
+            .check()
+            .inspect_err(|error| eprintln!("failed: {error}"))
+            .map_or(Verdict::Fail, |()| Verdict::Pass))
+    }
+}
+
+/// Refuses to write over an input.
+pub fn keep_inputs<'a>(
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let inputs: Vec<PathBuf> = inputs.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
+    for output in outputs {
+        ensure!(!output.canonicalize().is_ok_and(|path| inputs.contains(&path)), "{}: this is an input too, and writing it would lose that", output.display(); "choose another name for the output");
+    }
+    Ok(())
+}

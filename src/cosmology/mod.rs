@@ -1,0 +1,9 @@
+//! Cosmological parameters and matter power spectra. Lengths are in Mpc/h.
+
+mod parameters;
+mod slab;
+mod table;
+
+pub use parameters::{Cosmology, check_redshift};
+pub use slab::slab_power;
+pub use table::PowerTable;

@@ -1,0 +1,44 @@
+//! The spectrum of a slab, from that of the volume.
+
+use std::f64::consts::{PI, TAU};
+
+/// The spectrum in (Mpc/h)² of δ averaged through `depth`, given the 3D spectrum:
+/// P₂(k) = ∫ dk_z/2π · P₃(√(k² + k_z²)) · sinc²(k_z D/2).
+pub fn slab_power(volume: impl Fn(f64) -> f64, k: f64, depth: f64) -> f64 {
+    // With u = k_z D/2 this is 2/(πD) ∫₀^∞ P₃ sinc²u du.
+    let power = |u: f64| volume(k.hypot(2.0 * u / depth));
+    let midpoints = |count: usize| (0..count).map(move |i| (i as f64 + 0.5) / count as f64);
+
+    // The first lobes hold the turnover of P₃, so u = reach·t² crowds the nodes there.
+    const NODES: usize = 1024;
+    let reach = 8.0 * TAU;
+    let near = midpoints(NODES).map(|t| {
+        let u = reach * t * t;
+        power(u) * (u.sin() / u).powi(2) * 2.0 * reach * t / NODES as f64
+    });
+    // Further out sin²u averages to a half, and u = reach/t makes the range finite.
+    const TAIL: usize = 64;
+    let far = midpoints(TAIL).map(|t| power(reach / t) / (2.0 * reach * TAIL as f64));
+    2.0 / (PI * depth) * near.chain(far).sum::<f64>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn white_noise_is_divided_by_the_depth() {
+        assert!((slab_power(|_| 7.0, 0.3, 62.5) * 62.5 / 7.0 - 1.0).abs() < 1e-5);
+    }
+
+    #[test]
+    fn a_lorentzian_matches_its_closed_form() {
+        // ∫ dk_z/2π sinc²(k_z D/2)/(q² + k_z²) = [1 − (1 − e^{−qD})/(qD)] / (q² D).
+        for (k, depth) in [(0.0, 62.5), (0.05, 19.5), (1.0, 62.5), (0.01, 2.0), (2.0, 500.0)] {
+            let q = 0.02_f64.hypot(k);
+            let exact = (1.0 + (-q * depth).exp_m1() / (q * depth)) / (q * q * depth);
+            let found = slab_power(|k| 1.0 / (4e-4 + k * k), k, depth);
+            assert!((found / exact - 1.0).abs() < 1e-4, "k = {k}: {found} against {exact}");
+        }
+    }
+}

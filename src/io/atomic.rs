@@ -1,0 +1,91 @@
+//! Output files that appear whole or not at all.
+
+use crate::Result;
+use crate::error::{At, ensure};
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+use tempfile::{Builder, TempPath};
+
+/// A hidden file beside its destination. It is deleted unless it is committed.
+pub struct Draft {
+    draft: TempPath,
+    destination: PathBuf,
+}
+
+impl Draft {
+    /// Makes the destination's folder and an empty draft in it.
+    ///
+    /// # Errors
+    /// If that folder cannot be written, or the destination is not a plain file.
+    pub fn new(destination: &Path) -> Result<Self> {
+        let create = || {
+            ensure!(
+                destination.is_file() || !destination.exists(),
+                "this is a folder or a device, but a file name is needed"
+            );
+            let folder = destination.parent().unwrap_or(Path::new(""));
+            fs::create_dir_all(folder)?;
+            // Made with `create_new`, since a temporary file would be private to its owner.
+            Ok(Builder::new()
+                .prefix(".psigan-")
+                .make_in(folder, |path| File::create_new(path))?
+                .into_temp_path())
+        };
+        Ok(Self { draft: create().at(destination.display())?, destination: destination.to_owned() })
+    }
+
+    /// Where to write.
+    pub fn path(&self) -> &Path {
+        &self.draft
+    }
+
+    /// Puts the draft in the destination's place.
+    ///
+    /// # Errors
+    /// If it cannot be flushed or renamed.
+    pub fn commit(self) -> Result<()> {
+        let synced = File::options().write(true).open(&self.draft).and_then(|file| file.sync_all());
+        synced.and_then(|()| Ok(self.draft.persist(&self.destination)?)).at(self.destination.display())
+    }
+}
+
+/// Writes a file through `fill`.
+///
+/// # Errors
+/// If writing fails. The destination is then as it was.
+pub fn write_with(destination: &Path, fill: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<()> {
+    let draft = Draft::new(destination)?;
+    let write = || -> Result<()> {
+        let mut file = BufWriter::new(File::create(draft.path())?);
+        fill(&mut file)?;
+        Ok(file.flush()?)
+    };
+    write().at(destination.display())?;
+    draft.commit()
+}
+
+/// Writes bytes to a file.
+///
+/// # Errors
+/// As [`write_with`].
+pub fn write(destination: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    write_with(destination, |file| Ok(file.write_all(bytes.as_ref())?))
+}
+
+/// Writes a CSV file with a row for each tuple.
+///
+/// # Errors
+/// As [`write_with`].
+pub fn write_csv(
+    destination: &Path,
+    header: &[&str],
+    rows: impl IntoIterator<Item = impl serde::Serialize>,
+) -> Result<()> {
+    write_with(destination, |file| {
+        let mut table = csv::Writer::from_writer(file);
+        table.write_record(header)?;
+        rows.into_iter().try_for_each(|row| table.serialize(row))?;
+        Ok(table.flush()?)
+    })
+}

@@ -1,0 +1,91 @@
+//! Safetensors files, with one JSON document of settings under the key `psigan`.
+
+use super::atomic;
+use crate::error::ensure;
+use crate::{Error, Result};
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// The contents of a file.
+#[derive(Default)]
+pub struct Tensors {
+    /// The JSON document.
+    pub settings: String,
+    arrays: BTreeMap<String, (Dtype, Vec<usize>, Vec<u8>)>,
+}
+
+fn damaged(error: SafeTensorError) -> Error {
+    Error::new(format!("this is not a whole safetensors file ({error})"))
+}
+
+impl Tensors {
+    /// # Errors
+    /// If the file is damaged or psigan did not write it.
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = std::fs::read(path)?;
+        let (_, header) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
+        let settings = header
+            .metadata()
+            .as_ref()
+            .and_then(|metadata| metadata.get("psigan"))
+            .ok_or_else(|| Error::new("psigan did not write this file"))?;
+        let views = SafeTensors::deserialize(&bytes).map_err(damaged)?.tensors();
+        let arrays = views
+            .into_iter()
+            .map(|(name, view)| (name, (view.dtype(), view.shape().to_vec(), view.data().to_vec())))
+            .collect();
+        Ok(Self { settings: settings.clone(), arrays })
+    }
+
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let views = self
+            .arrays
+            .iter()
+            .map(|(name, (dtype, shape, bytes))| Ok((name, TensorView::new(*dtype, shape.clone(), bytes)?)));
+        let metadata = Some([("psigan".into(), self.settings.clone())].into());
+        let bytes = views
+            .collect::<std::result::Result<Vec<_>, _>>()
+            .and_then(|views| safetensors::serialize(views, metadata));
+        atomic::write(path, bytes.map_err(Error::new)?)
+    }
+
+    /// Adds an array of float32.
+    pub fn set_floats(&mut self, name: &str, shape: &[usize], values: &[f32]) {
+        self.arrays.insert(
+            name.into(),
+            (Dtype::F32, shape.into(), values.iter().flat_map(|value| value.to_le_bytes()).collect()),
+        );
+    }
+
+    /// Adds bytes.
+    pub fn set_bytes(&mut self, name: &str, bytes: Vec<u8>) {
+        self.arrays.insert(name.into(), (Dtype::U8, vec![bytes.len()], bytes));
+    }
+
+    /// # Errors
+    /// If there is no array of that name.
+    pub fn bytes(&self, name: &str) -> Result<&[u8]> {
+        Ok(&self.arrays.get(name).ok_or_else(|| Error::new(format!("the tensor {name} is missing")))?.2)
+    }
+
+    /// # Errors
+    /// Unless there is an array of that name and shape, of finite float32.
+    pub fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
+        let values: Vec<f32> =
+            self.bytes(name)?.as_chunks().0.iter().map(|&raw| f32::from_le_bytes(raw)).collect();
+        let (dtype, found, _) = &self.arrays[name];
+        ensure!(
+            *dtype == Dtype::F32 && found == shape,
+            "the tensor {name} is {dtype:?} {found:?}, but F32 {shape:?} is expected"
+        );
+        ensure!(
+            values.iter().all(|value| value.is_finite()),
+            "the tensor {name} holds values that are not finite"
+        );
+        Ok(values)
+    }
+}

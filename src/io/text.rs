@@ -1,0 +1,106 @@
+//! Text tables, separated by commas, semicolons, tabs or spaces.
+
+use crate::Result;
+use crate::error::{bail, ensure};
+use std::path::Path;
+
+/// The largest table that is read, in bytes.
+const MAX_BYTES: u64 = 256 << 20;
+
+/// The cells of a text file, less comments and empty rows.
+pub struct Table {
+    /// Each row, with its line number counted from 1.
+    pub rows: Vec<(usize, Vec<String>)>,
+}
+
+impl Table {
+    /// # Errors
+    /// If the file cannot be read as UTF-8 text, or is over 256 MB.
+    pub fn read(path: &Path) -> Result<Self> {
+        ensure!(
+            std::fs::metadata(path)?.len() <= MAX_BYTES,
+            "a table may have at most {} MB",
+            MAX_BYTES >> 20
+        );
+        Self::parse(&std::fs::read_to_string(path)?)
+    }
+
+    /// # Errors
+    /// If a line's quotes cannot be read.
+    pub fn parse(text: &str) -> Result<Self> {
+        let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+        let lines: Vec<(usize, &str)> =
+            (1..).zip(lines.map(without_comment)).filter(|(_, line)| !line.trim().is_empty()).collect();
+        // A title comes first and a footer last, so the middle line shows the separator.
+        let typical = lines.get(lines.len() / 2).map_or("", |(_, line)| line.trim());
+        let separator =
+            [b';', b'\t', b'|', b','].into_iter().find(|&byte| typical.as_bytes().contains(&byte));
+        let mut rows = Vec::new();
+        for (number, line) in lines {
+            let mut cells: Vec<String> = match separator {
+                Some(byte) if byte != b'\t' => {
+                    let mut reader = csv::ReaderBuilder::new()
+                        .has_headers(false)
+                        .delimiter(byte)
+                        .buffer_capacity(256)
+                        .from_reader(line.as_bytes());
+                    reader
+                        .records()
+                        .next()
+                        .transpose()?
+                        .iter()
+                        .flatten()
+                        .map(|cell| cell.trim().to_owned())
+                        .collect()
+                }
+                _ => line.split_whitespace().map(|cell| cell.trim_matches('"').to_owned()).collect(),
+            };
+            cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+            if !cells.is_empty() {
+                rows.push((number, cells));
+            }
+        }
+        Ok(Self { rows })
+    }
+
+    /// The rows as numbers, after any title and header lines.
+    ///
+    /// # Errors
+    /// If a cell is not a number, rows differ in length, or commas and points are mixed.
+    pub fn numbers(&self) -> Result<Vec<(usize, Vec<f64>)>> {
+        let is_heading =
+            |cells: &[String]| number(&cells[0]).is_none() && number(&cells[cells.len() - 1]).is_none();
+        let is_title = |cells: &[String]| {
+            cells.len() != self.rows[self.rows.len() / 2].1.len()
+                && cells.iter().any(|cell| number(cell).is_none())
+        };
+        let data = &self.rows
+            [self.rows.iter().take_while(|(_, cells)| is_heading(cells) || is_title(cells)).count()..];
+        let has_points = data.iter().flat_map(|(_, cells)| cells).any(|cell| cell.contains('.'));
+        let mut rows = Vec::new();
+        for (line, cells) in data {
+            ensure!(cells.len() == data[0].1.len(), "line {line} has {} columns, but line {} has {}", cells.len(), data[0].0, data[0].1.len(); "start a line with # to make it a comment");
+            let parse = |cell: &String| match number(cell) {
+                Some(_) if has_points && cell.contains(',') => {
+                    bail!("line {line}: the comma in {cell:?} may mark decimals or thousands"; "write numbers with a point and no grouping")
+                }
+                Some(value) => Ok(value),
+                None => {
+                    bail!("line {line}: {cell:?} is not a number"; "write plain numbers, or start the line with # to make it a comment")
+                }
+            };
+            rows.push((*line, cells.iter().map(parse).collect::<Result<_>>()?));
+        }
+        Ok(rows)
+    }
+}
+
+/// A comment starts with a `#` at the start of a line or between blanks.
+fn without_comment(line: &str) -> &str {
+    if line.trim_start().starts_with('#') { "" } else { line.split(" # ").next().unwrap_or(line) }
+}
+
+/// A number as C, Fortran or a spreadsheet with decimal commas writes it.
+pub fn number(cell: &str) -> Option<f64> {
+    cell.parse().or_else(|_| cell.replace(['D', 'd'], "e").replace(',', ".").replace('−', "-").parse()).ok()
+}

@@ -1,0 +1,69 @@
+//! A lognormal map with the spectrum and mean of a given one.
+
+use super::{Matched, Reached, Target, through_correlation};
+use crate::error::ensure;
+use crate::field::{Map, Rings, Spectrum};
+use crate::seed::white_noise;
+use crate::{Maps, Result, Seed};
+
+/// The lognormal map that has `target`'s spectrum and mean, and whose logarithm has the Fourier
+/// phases of the row-major field `phases`.
+///
+/// # Errors
+/// If `phases` has no power in some ring.
+pub fn partner(target: &Target, rings: &Rings, phases: &[f32]) -> Result<(Map, Reached)> {
+    let mut log = rings.fft().forward(phases);
+    let given = rings.power(&log);
+    let empty = (1..given.len()).find(|&ring| rings.counts()[ring] > 0.0 && !given[ring].is_normal());
+    ensure!(empty.is_none(), "the field that gives the phases has no power in ring {}", empty.unwrap_or(0); "use a field with structure on all scales, or random phases");
+
+    // The first guess is ξ_G = ln(1 + ξ), kept positive where this one map's noise makes it not.
+    let contrast: Vec<f32> =
+        target.power.iter().map(|power| (power / (1.0 + target.mean).powi(2)) as f32).collect();
+    let mut power = Spectrum::from_fn(log.shape(), |row, col| f32::from((row, col) != (0, 0)).into());
+    rings.scale(&mut power, &contrast);
+    let gaussian = through_correlation(rings.fft(), rings.geometry(), power, |xi| xi.max(-0.9).ln_1p());
+    let guess = rings.average(|at| f64::from(gaussian.modes[at].re));
+    let gain = |ring: usize| {
+        if ring == 0 || given[ring] == 0.0 {
+            0.0
+        } else {
+            (guess[ring].max(0.03 * f64::from(contrast[ring])) / given[ring]).sqrt() as f32
+        }
+    };
+    rings.scale(&mut log, &(0..given.len()).map(gain).collect::<Vec<_>>());
+    target.reach(rings, log)
+}
+
+/// Where partners get their Fourier phases.
+#[derive(Clone)]
+pub enum Phases {
+    /// New ones for each map.
+    Random(Seed),
+    /// Those of one field for each map, such as its slab of the initial conditions.
+    Of(Maps),
+}
+
+/// A lognormal partner for each map of a stack.
+///
+/// # Errors
+/// If the phases' maps differ from `like` in number or geometry.
+pub fn partners(like: &Maps, phases: Phases) -> Result<Matched> {
+    let seed = match &phases {
+        Phases::Random(seed) => Some(*seed),
+        Phases::Of(fields) => {
+            ensure!(
+                fields.count() == like.count() && fields.geometry().matches(&like.geometry()),
+                "{} has {} maps of {}, but {} has {} of {}", fields.name(), fields.count(), fields.geometry(), like.name(), like.count(), like.geometry();
+                "give one field of phases for each map, on the same grid"
+            );
+            None
+        }
+    };
+    Ok(Matched::new("lognormal", like, seed, move |index, map, target, rings| match &phases {
+        Phases::Random(seed) => {
+            partner(target, rings, &white_noise(&mut seed.stream("partner", index), map.values().len()))
+        }
+        Phases::Of(fields) => partner(target, rings, fields.get(index)?.values()),
+    }))
+}

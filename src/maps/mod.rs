@@ -1,0 +1,235 @@
+//! Stacks of maps, which are read or computed one at a time so that memory does not grow with them.
+
+mod labels;
+mod plausible;
+mod read;
+mod write;
+
+pub(crate) use labels::check_labels;
+pub use labels::read_labels;
+pub use read::{Field, Reading};
+
+use crate::error::ensure;
+use crate::field::{Geometry, Map, Quantity};
+use crate::{Cosmology, Result, Seed, progress};
+use rayon::prelude::*;
+use std::sync::Arc;
+
+/// What is known about a stack besides its pixels. HDF5 files keep it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct About {
+    /// The cosmology of every map.
+    pub cosmology: Option<Cosmology>,
+    /// The redshift of every map.
+    pub redshift: Option<f64>,
+    /// The depth of each slab, in Mpc/h.
+    pub depth: Option<f64>,
+    /// The seed of the last random step.
+    pub seed: Option<Seed>,
+}
+
+/// Maps of one geometry. Cloning copies no pixels.
+#[derive(Clone)]
+pub struct Maps {
+    name: String,
+    geometry: Geometry,
+    quantity: Quantity,
+    count: usize,
+    groups: Option<Vec<String>>,
+    source: Arc<dyn Fn(usize) -> Result<Map> + Send + Sync>,
+    /// Cosmology, redshift, depth and seed, where known.
+    pub about: About,
+}
+
+impl Maps {
+    /// The most maps in one stack.
+    pub const MAX_COUNT: usize = 10_000_000;
+
+    /// A stack whose map `i` is `source(i)`, computed each time that it is wanted.
+    ///
+    /// # Errors
+    /// If `count` is zero or over [`Self::MAX_COUNT`].
+    pub fn from_fn(
+        name: impl Into<String>,
+        geometry: Geometry,
+        quantity: Quantity,
+        count: usize,
+        source: impl Fn(usize) -> Result<Map> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        ensure!(
+            (1..=Self::MAX_COUNT).contains(&count),
+            "there are {count} maps, but a stack holds 1 to {}",
+            Self::MAX_COUNT
+        );
+        Ok(Self {
+            name: name.into(),
+            geometry,
+            quantity,
+            count,
+            groups: None,
+            source: Arc::new(source),
+            about: About::default(),
+        })
+    }
+
+    /// A stack in memory.
+    ///
+    /// # Errors
+    /// If there are no maps, or they differ in geometry or quantity.
+    pub fn new(name: impl Into<String>, maps: Vec<Map>) -> Result<Self> {
+        ensure!(!maps.is_empty(), "a stack needs at least one map");
+        let (geometry, quantity) = (maps[0].geometry(), maps[0].quantity());
+        for (index, map) in maps.iter().enumerate() {
+            ensure!(
+                map.geometry().matches(&geometry) && map.quantity() == quantity,
+                "map {index} is {:?} on {}, but map 0 is {quantity:?} on {geometry}",
+                map.quantity(),
+                map.geometry()
+            );
+        }
+        Self::from_fn(name, geometry, quantity, maps.len(), move |index| Ok(maps[index].clone()))
+    }
+
+    /// What messages and plots call this stack.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The same maps under another name.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// The shape and size of each map.
+    pub fn geometry(&self) -> Geometry {
+        self.geometry
+    }
+
+    /// What the values are.
+    pub fn quantity(&self) -> Quantity {
+        self.quantity
+    }
+
+    /// The number of maps, at least one.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The simulation that each map is from, if known. Maps with one label are not independent.
+    pub fn groups(&self) -> Option<&[String]> {
+        self.groups.as_deref()
+    }
+
+    /// Sets [`Self::groups`].
+    ///
+    /// # Errors
+    /// Unless there is one label for each map.
+    pub fn grouped(self, labels: Vec<String>) -> Result<Self> {
+        check_labels(&labels, &self.name, self.count)?;
+        Ok(Self { groups: Some(labels), ..self })
+    }
+
+    /// Map `index`.
+    ///
+    /// # Errors
+    /// If there is no such map, or it cannot be read or made.
+    pub fn get(&self, index: usize) -> Result<Map> {
+        ensure!(index < self.count, "{} has {} maps, so there is no map {index}", self.name, self.count);
+        let map = (self.source)(index)?;
+        ensure!(
+            map.geometry().matches(&self.geometry),
+            "{}: map {index} is {}, but the stack is {}",
+            self.name,
+            map.geometry(),
+            self.geometry
+        );
+        Ok(map)
+    }
+
+    /// The maps with these indices, in that order.
+    ///
+    /// # Errors
+    /// If there are none, or one is past the end.
+    pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let indices: Vec<usize> = indices.into_iter().collect();
+        ensure!(
+            !indices.is_empty() && indices.iter().all(|&index| index < self.count),
+            "{} has maps 0 to {}, and at least one of those must be chosen",
+            self.name,
+            self.count - 1
+        );
+        let groups =
+            self.groups.as_ref().map(|groups| indices.iter().map(|&index| groups[index].clone()).collect());
+        let source = self.source.clone();
+        Ok(Self {
+            count: indices.len(),
+            groups,
+            source: Arc::new(move |index| source(indices[index])),
+            ..self.clone()
+        })
+    }
+
+    /// At most `most` maps with at most `pixels` pixels in all, but at least one, spread evenly.
+    #[must_use]
+    pub fn sample(&self, most: usize, pixels: usize) -> Self {
+        let count = (pixels / self.geometry.pixels()).min(most).clamp(1, self.count);
+        self.select((0..count).map(|i| i * self.count / count)).expect("the indices are in range")
+    }
+
+    /// A stack whose map `i` is `change(i, map i)`, and is paired with map `i` of this one.
+    #[must_use]
+    pub fn derive(&self, change: impl Fn(usize, &Map) -> Result<Map> + Send + Sync + 'static) -> Self {
+        let source = self.source.clone();
+        let source =
+            move |index| source(index).and_then(|map| Ok(change(index, &map)?.with_origin(map.origin())));
+        Self { source: Arc::new(source), ..self.clone() }
+    }
+
+    /// The same maps, read or computed once and held in memory.
+    ///
+    /// # Errors
+    /// If a map cannot be read or made.
+    pub fn load(&self) -> Result<Self> {
+        Ok(Self { source: Self::new("", self.collect("loading", Ok)?)?.source, ..self.clone() })
+    }
+
+    /// `work` on every map, in parallel, under a progress bar called `task`.
+    ///
+    /// # Errors
+    /// The first in the stack's order.
+    pub fn collect<T: Send>(&self, task: &str, work: impl Fn(Map) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let mut results = Vec::with_capacity(self.count);
+        self.stream(task, work, |result| {
+            results.push(result);
+            Ok(())
+        })?;
+        Ok(results)
+    }
+
+    /// As [`Self::collect`], but hands each result to `sink` in order, and keeps none.
+    ///
+    /// # Errors
+    /// The first in the stack's order.
+    pub fn stream<T: Send>(
+        &self,
+        task: &str,
+        work: impl Fn(Map) -> Result<T> + Sync,
+        mut sink: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        let bar = progress::bar(task, self.count);
+        // Large maps go one at a time, and the threads share the work within each.
+        let batch = ((1 << 22) / self.geometry.pixels())
+            .max(((1 << 24) / self.geometry.pixels()).min(rayon::current_num_threads()))
+            .clamp(1, 1024);
+        for first in (0..self.count).step_by(batch) {
+            let results: Vec<Result<T>> = (first..self.count.min(first + batch))
+                .into_par_iter()
+                .with_max_len(1)
+                .map(|index| self.get(index).and_then(&work).inspect(|_| bar.inc(1)))
+                .collect();
+            results.into_iter().try_for_each(|result| sink(result?))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! Writing a stack as .npy or HDF5.
+
+use super::Maps;
+use crate::error::{At, bail};
+use crate::field::Quantity;
+use crate::io::atomic::Draft;
+use crate::io::hdf5::Hdf5;
+use crate::io::npy;
+use crate::{Cosmology, Result};
+use std::fs::File;
+use std::path::Path;
+
+/// The version of the HDF5 layout.
+pub(super) const FORMAT_VERSION: u64 = 1;
+
+impl Maps {
+    /// Writes float32 `[count, n, m]`, a few maps at a time. A name ending in `.h5` or `.hdf5`
+    /// also keeps the geometry, [`Self::about`], the groups and the pairing; `.npy` does not.
+    ///
+    /// # Errors
+    /// For any other ending, or if a map cannot be made or written. No partial file is left.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        let write = match path.extension().map(|end| end.to_string_lossy().to_lowercase()).as_deref() {
+            Some("npy") => Self::write_npy,
+            Some("h5" | "hdf5") => Self::write_hdf5,
+            _ => {
+                bail!("{}: cannot tell which format to write", path.display(); "end the name in .npy or .h5")
+            }
+        };
+        let draft = Draft::new(path)?;
+        write(self, draft.path(), &path.display().to_string())?;
+        draft.commit()
+    }
+
+    fn shape(&self) -> [usize; 3] {
+        let [rows, cols] = self.geometry.shape();
+        [self.count, rows, cols]
+    }
+
+    fn write_npy(&self, path: &Path, name: &str) -> Result<()> {
+        let mut file = File::create(path).at(name)?;
+        npy::write_header(&mut file, &self.shape()).at(name)?;
+        self.stream("writing", Ok, |map| npy::write_values(&mut file, map.values()).at(name))
+    }
+
+    fn write_hdf5(&self, path: &Path, name: &str) -> Result<()> {
+        let file = Hdf5::create(path).at(name)?;
+        let dataset = file.create_dataset::<f32>("maps", &self.shape()).at(name)?;
+        let mut origins = Vec::new();
+        self.stream(
+            "writing",
+            |map| Ok((map.origin(), map)),
+            |(origin, map)| {
+                origins.push(origin);
+                dataset.write(origins.len() - 1, map.values()).at(name)
+            },
+        )?;
+        self.describe(&file, &origins).and_then(|()| file.close()).at(name)
+    }
+
+    fn describe(&self, file: &Hdf5, origins: &[u64]) -> Result<()> {
+        file.write("origins", &[self.count], origins)?;
+        self.groups.iter().try_for_each(|labels| file.write_texts("groups", labels))?;
+        file.set_number("format_version", FORMAT_VERSION)?;
+        file.set_text("psigan_version", env!("CARGO_PKG_VERSION"))?;
+        file.set_text(
+            "field",
+            if self.quantity == Quantity::Overdensity { "overdensity" } else { "convergence" },
+        )?;
+        let about = &self.about;
+        let parameters = about
+            .cosmology
+            .iter()
+            .flat_map(|cosmology| Cosmology::NAMES.into_iter().zip(cosmology.to_array().map(Some)));
+        for (name, value) in [
+            ("box_size", Some(self.geometry.box_size())),
+            ("redshift", about.redshift),
+            ("depth", about.depth),
+        ]
+        .into_iter()
+        .chain(parameters)
+        {
+            value.iter().try_for_each(|&value| file.set_number(name, value))?;
+        }
+        about.seed.iter().try_for_each(|seed| file.set_number("seed", seed.0))
+    }
+}

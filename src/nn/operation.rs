@@ -1,0 +1,158 @@
+//! Makes a function of slices, with its adjoint, into a differentiable burn operation on the CPU.
+
+use burn::backend::autodiff::checkpoint::{base::Checkpointer, strategy::CheckpointStrategy};
+use burn::backend::autodiff::grads::Gradients;
+use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
+use burn::backend::flex::FlexTensor;
+use burn::backend::tensor::FloatTensor;
+use burn::backend::{Autodiff, Backend, Dispatch, Flex, TensorMetadata, backend_extension};
+use burn::tensor::{Tensor, TensorData};
+use std::fmt::Debug;
+use std::sync::Arc;
+
+/// The row-major values of an operation's inputs. Those that it does not take repeat the first.
+pub(super) type Inputs<'a> = [&'a [f32]; 3];
+
+/// A function of up to three tensors.
+pub(super) trait Operation: Debug + Send + Sync + 'static {
+    /// The output's shape.
+    fn shape(&self) -> Vec<usize>;
+
+    /// The output.
+    fn forward(&self, inputs: Inputs) -> Vec<f32>;
+
+    /// The gradient for each input that it takes, given the output's. One that is not `wanted` may be empty.
+    fn backward(&self, inputs: Inputs, gradient: &[f32], wanted: [bool; 3]) -> Vec<Vec<f32>>;
+
+    /// Applies a function of one tensor.
+    fn of<const A: usize, const D: usize>(self, a: Tensor<A>) -> Tensor<D>
+    where
+        Self: Sized,
+    {
+        self.of_two(a.clone(), a)
+    }
+
+    /// Applies a function of two tensors.
+    fn of_two<const A: usize, const B: usize, const D: usize>(self, a: Tensor<A>, b: Tensor<B>) -> Tensor<D>
+    where
+        Self: Sized,
+    {
+        self.of_three(a.clone(), b, a)
+    }
+
+    /// Applies a function of three tensors.
+    fn of_three<const A: usize, const B: usize, const C: usize, const D: usize>(
+        self,
+        a: Tensor<A>,
+        b: Tensor<B>,
+        c: Tensor<C>,
+    ) -> Tensor<D>
+    where
+        Self: Sized,
+    {
+        Tensor::from_dispatch(Dispatch::run_operation(
+            a.into_dispatch(),
+            b.into_dispatch(),
+            c.into_dispatch(),
+            Arc::new(self),
+        ))
+    }
+}
+
+type Shared = Arc<dyn Operation>;
+
+#[backend_extension(Flex, Autodiff)]
+trait RunOperation: Backend {
+    fn run_operation(
+        a: FloatTensor<Self>,
+        b: FloatTensor<Self>,
+        c: FloatTensor<Self>,
+        operation: Shared,
+    ) -> FloatTensor<Self>;
+}
+
+fn dense(tensor: FlexTensor) -> FlexTensor {
+    if tensor.as_slice::<f32>().is_some() { tensor } else { tensor.to_contiguous() }
+}
+
+fn slice(tensor: &FlexTensor) -> &[f32] {
+    tensor.as_slice().expect("the tensor was made contiguous")
+}
+
+fn run(inputs: &[FlexTensor; 3], operation: &Shared) -> FlexTensor {
+    FlexTensor::from_data(TensorData::new(operation.forward(inputs.each_ref().map(slice)), operation.shape()))
+}
+
+impl RunOperation for Flex {
+    fn run_operation(a: FlexTensor, b: FlexTensor, c: FlexTensor, operation: Shared) -> FlexTensor {
+        run(&[a, b, c].map(dense), &operation)
+    }
+}
+
+#[derive(Debug)]
+struct Adjoint;
+
+impl Backward<Flex, 3> for Adjoint {
+    type State = (Shared, [FlexTensor; 3]);
+
+    fn backward(self, ops: Ops<Self::State, 3>, gradients: &mut Gradients, _: &mut Checkpointer) {
+        let ((operation, inputs), gradient) = (ops.state, dense(gradients.consume::<Flex>(&ops.node)));
+        let found = operation.backward(
+            inputs.each_ref().map(slice),
+            slice(&gradient),
+            ops.parents.each_ref().map(Option::is_some),
+        );
+        for ((parent, input), values) in ops.parents.iter().zip(&inputs).zip(found) {
+            if let Some(parent) = parent {
+                gradients.register::<Flex>(
+                    parent.id,
+                    FlexTensor::from_data(TensorData::new(values, input.shape())),
+                );
+            }
+        }
+    }
+}
+
+impl<C: CheckpointStrategy> RunOperation for Autodiff<Flex, C> {
+    fn run_operation(
+        a: FloatTensor<Self>,
+        b: FloatTensor<Self>,
+        c: FloatTensor<Self>,
+        operation: Shared,
+    ) -> FloatTensor<Self> {
+        let nodes = [a.node(), b.node(), c.node()];
+        let inputs = [a, b, c].map(|input| dense(input.into_primitive()));
+        let output = run(&inputs, &operation);
+        match Adjoint.prepare::<C>(nodes).compute_bound().stateful() {
+            OpsKind::Tracked(prepared) => prepared.finish((operation, inputs), output),
+            OpsKind::UnTracked(prepared) => prepared.finish(output),
+        }
+    }
+}
+
+/// Asserts that an operation's adjoint matches central differences along a random direction of each input.
+#[cfg(test)]
+pub(super) fn assert_adjoint(operation: &impl Operation, sizes: &[usize]) {
+    let random =
+        |stream: usize, size: usize| crate::seed::white_noise(&mut crate::Seed(5).stream("", stream), size);
+    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum::<f64>();
+    let inputs: [Vec<f32>; 3] = std::array::from_fn(|input| random(input, *sizes.get(input).unwrap_or(&0)));
+    let gradient = random(3, operation.shape().iter().product());
+    let found = operation.backward(inputs.each_ref().map(Vec::as_slice), &gradient, [true; 3]);
+    assert_eq!(found.len(), sizes.len());
+    for (input, found) in found.iter().enumerate() {
+        let direction = random(4, sizes[input]);
+        let at = |step: f32| {
+            let mut moved = inputs.clone();
+            moved[input].iter_mut().zip(&direction).for_each(|(value, direction)| *value += step * direction);
+            dot(&operation.forward(moved.each_ref().map(Vec::as_slice)), &gradient)
+        };
+        let (expected, found, size) =
+            ((at(2e-3) - at(-2e-3)) / 4e-3, dot(found, &direction), dot(found, found).sqrt());
+        // Single-precision rounding over the step, and the step's own curvature.
+        assert!(
+            (found - expected).abs() < 2e-3 * size,
+            "{operation:?}, input {input}: {found} against {expected}"
+        );
+    }
+}

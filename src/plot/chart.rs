@@ -1,0 +1,166 @@
+//! Curves with error bands on one pair of axes.
+
+use super::figure::{Area, Drawn};
+use super::{COLOURS, FONT};
+use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
+use plotters::coord::types::RangedCoordf64;
+use plotters::prelude::*;
+use std::ops::Range;
+
+/// Points joined by a line.
+#[derive(Clone, Debug)]
+pub struct Curve {
+    /// Its place in the figure's legend, which sets its colour.
+    pub colour: usize,
+    /// x, y and the standard error of y. Points that the axes cannot show are skipped.
+    pub points: Vec<[f64; 3]>,
+}
+
+/// One pair of axes.
+#[derive(Clone, Debug, Default)]
+pub struct Chart {
+    /// The title, or none if empty.
+    pub title: String,
+    /// The labels of x and y. With none for x, that axis has no numbers either.
+    pub labels: [String; 2],
+    /// Which axes are logarithmic.
+    pub logarithmic: [bool; 2],
+    /// The range of x, if not the curves' own.
+    pub x_range: Option<[f64; 2]>,
+    /// Shades y within this of zero, and keeps the axis within 30 times as much.
+    pub tolerance: Option<f64>,
+    /// What is drawn.
+    pub curves: Vec<Curve>,
+}
+
+#[derive(Clone, Copy)]
+struct Axis {
+    ends: [f64; 2],
+    logarithmic: bool,
+}
+
+impl Axis {
+    /// An axis that holds the values, with `margin` of its length to spare at each end.
+    fn around(values: impl Iterator<Item = f64>, logarithmic: bool, margin: f64) -> Self {
+        let placed = values
+            .map(|value| if logarithmic { value.ln() } else { value })
+            .filter(|value| value.is_finite());
+        let (low, high) = placed
+            .fold(None, |ends, value| {
+                ends.map(|(low, high)| (value.min(low), value.max(high))).or(Some((value, value)))
+            })
+            .unwrap_or((0.0, 1.0));
+        let spare =
+            if high - low > 1e-9 * high.abs() { margin * (high - low) } else { high.abs().max(1.0) / 2.0 };
+        Self {
+            ends: [low - spare, high + spare].map(|end| if logarithmic { end.exp() } else { end }),
+            logarithmic,
+        }
+    }
+}
+
+impl Ranged for Axis {
+    type FormatOption = NoDefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, (first, last): (i32, i32)) -> i32 {
+        let [low, high, value] = [self.ends[0], self.ends[1], value.clamp(self.ends[0], self.ends[1])]
+            .map(|x| if self.logarithmic { x.ln() } else { x });
+        first + (f64::from(last - first) * (value - low) / (high - low)).round() as i32
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        if !self.logarithmic {
+            return RangedCoordf64::from(self.range()).key_points(hint);
+        }
+        let [first, last] = self.ends.map(|end| end.log10().floor() as i32);
+        let steps: &[f64] = if self.ends[1] / self.ends[0] > 150.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+        let decades = (first..=last).step_by((last - first) as usize / 8 + 1);
+        decades
+            .flat_map(|decade| steps.iter().map(move |step| step * 10_f64.powi(decade)))
+            .filter(|tick| self.range().contains(tick))
+            .collect()
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.ends[0]..self.ends[1]
+    }
+}
+
+impl ValueFormatter<f64> for Axis {
+    fn format(value: &f64) -> String {
+        let rounded: f64 = format!("{value:.4e}").parse().unwrap_or(*value);
+        match rounded.abs() {
+            0.0 => "0".into(),
+            1e-3..1e5 => rounded.to_string(),
+            _ => format!("{rounded:e}"),
+        }
+    }
+}
+
+impl Chart {
+    pub(super) fn draw<B: DrawingBackend>(&self, area: &Area<B>) -> Drawn<B> {
+        let shown = |point: &&[f64; 3]| {
+            (0..2).all(|axis| point[axis].is_finite() && (point[axis] > 0.0 || !self.logarithmic[axis]))
+        };
+        let reach =
+            |&[_, y, error]: &[f64; 3]| if error.is_finite() { [y - error, y + error] } else { [y, y] };
+        let points = || self.curves.iter().flat_map(|curve| &curve.points).filter(shown);
+        let x = Axis::around(
+            self.x_range.map_or_else(|| points().map(|point| point[0]).collect(), Vec::from).into_iter(),
+            self.logarithmic[0],
+            0.02,
+        );
+        let limit = self.tolerance.map_or(f64::INFINITY, |tolerance| 30.0 * tolerance);
+        let band = self.tolerance.into_iter().flat_map(|tolerance| [-1.3 * tolerance, 1.3 * tolerance]);
+        let y = Axis::around(
+            points().flat_map(reach).map(|y| y.clamp(-limit, limit)).chain(band),
+            self.logarithmic[1],
+            0.06,
+        );
+
+        let mut builder = ChartBuilder::on(area);
+        builder
+            .margin(4)
+            .margin_right(14)
+            .y_label_area_size(72)
+            .x_label_area_size(if self.labels[0].is_empty() { 0 } else { 44 });
+        if !self.title.is_empty() {
+            builder.margin_top(12).caption(&self.title, (FONT, 20));
+        }
+        let mut chart = builder.build_cartesian_2d(x, y)?;
+        let mut mesh = chart.configure_mesh();
+        mesh.x_desc(&self.labels[0]).y_desc(&self.labels[1]).x_labels(7).y_labels(6).max_light_lines(0);
+        mesh.bold_line_style(RGBColor(232, 232, 232))
+            .light_line_style(TRANSPARENT)
+            .label_style((FONT, 14))
+            .axis_desc_style((FONT, 16))
+            .draw()?;
+        if let Some(tolerance) = self.tolerance {
+            chart.draw_series([Rectangle::new(
+                [(x.ends[0], -tolerance), (x.ends[1], tolerance)],
+                BLACK.mix(0.08).filled(),
+            )])?;
+            chart.draw_series(LineSeries::new(x.ends.map(|x| (x, 0.0)), COLOURS[0]))?;
+        }
+        for curve in &self.curves {
+            let (colour, points) = (COLOURS[curve.colour % COLOURS.len()], curve.points.iter().filter(shown));
+            let edge = |side: usize| points.clone().map(move |point| (point[0], reach(point)[side]));
+            let line = points.clone().map(|point| (point[0], point[1]));
+            if curve.points.len() > 1 {
+                chart.draw_series([Polygon::new(
+                    edge(0).chain(edge(1).rev()).collect::<Vec<_>>(),
+                    colour.mix(0.2).filled(),
+                )])?;
+                chart.draw_series(LineSeries::new(line.clone(), colour.stroke_width(2)))?;
+            } else {
+                chart
+                    .draw_series(LineSeries::new(edge(0).chain(edge(1)), colour.mix(0.4).stroke_width(6)))?;
+            }
+            chart.draw_series(
+                line.filter(|_| curve.points.len() <= 20).map(|point| Circle::new(point, 3, colour.filled())),
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! The figures of a comparison.
+
+use super::{Cell, Chart, Curve, Exhibit, Figure, Page, images};
+use crate::field::Quantity;
+use crate::stats::{Column, Panel, Scoring};
+use crate::validate::Difference;
+
+fn percentages(colour: usize, x: &[f64], difference: &[f64], noise: &[f64]) -> Curve {
+    Curve {
+        colour,
+        points: x
+            .iter()
+            .zip(difference)
+            .zip(noise)
+            .map(|((&x, difference), noise)| [x, 100.0 * difference, 100.0 * noise])
+            .collect(),
+    }
+}
+
+impl Page<'_> {
+    fn exhibits(&self) -> impl Iterator<Item = &Exhibit> {
+        [&self.reference].into_iter().chain(self.candidates.iter().map(|(exhibit, _)| exhibit))
+    }
+
+    fn figure(&self, name: &str, caption: &str, cell_size: [u32; 2], cells: Vec<Cell>) -> Figure {
+        Figure {
+            name: name.into(),
+            caption: caption.into(),
+            legend: self.exhibits().map(|exhibit| exhibit.statistics.name.clone()).collect(),
+            columns: 4,
+            cell_size,
+            cells,
+        }
+    }
+
+    fn residuals(&self, x_label: &str, logarithmic: bool, curves: Vec<Curve>) -> Chart {
+        let tolerance = self.candidates.first().map(|(_, comparison)| 100.0 * comparison.tolerance.value());
+        Chart {
+            labels: [x_label.into(), "difference [%]".into()],
+            logarithmic: [logarithmic, false],
+            tolerance,
+            curves,
+            ..Chart::default()
+        }
+    }
+
+    /// The first map of each stack, on one colour scale.
+    pub(super) fn samples(&self) -> Option<Figure> {
+        let samples: Vec<_> = self
+            .exhibits()
+            .filter_map(|exhibit| Some((&exhibit.statistics.name, exhibit.sample.as_ref()?)))
+            .collect();
+        let first = samples.first()?.1;
+        let range @ [low, high] = images::colour_range(first);
+        let shade = if first.quantity() == Quantity::Overdensity { "ln(1+δ)" } else { "the value" };
+        let caption = format!(
+            "The first map of each stack, or its first 512×512 pixels. Colour is {shade}, from {low:.2} (violet) to {high:.2} (yellow)."
+        );
+        let cells =
+            samples.iter().map(|(name, map)| Cell::Map(name.to_string(), (*map).clone(), range)).collect();
+        Some(Figure {
+            legend: Vec::new(),
+            columns: samples.len(),
+            ..self.figure("maps", &caption, [520, 552], cells)
+        })
+    }
+
+    /// Each statistic over its residuals, as in Figure 5 of Bhambra et al. 2024.
+    pub(super) fn statistics(&self) -> Figure {
+        let cell = |reference: Column| {
+            let (series, logarithmic) = (reference.series, reference.series.panel == Panel::Logarithmic);
+            let means = self.exhibits().enumerate().filter_map(|(colour, exhibit)| {
+                let means = exhibit.statistics.column(&series.key)?.mean();
+                Some(Curve {
+                    colour,
+                    points: series
+                        .x
+                        .iter()
+                        .zip(means)
+                        .filter_map(|(&x, mean)| Some([x, mean?, 0.0]))
+                        .collect(),
+                })
+            });
+            let differences =
+                self.candidates.iter().zip(1..).filter_map(|((exhibit, comparison), colour)| {
+                    let difference = Difference::between(
+                        &exhibit.statistics.column(&series.key)?,
+                        &reference,
+                        comparison.sampling(),
+                    );
+                    Some(percentages(
+                        colour,
+                        &difference.x,
+                        &difference.value.to_vec(),
+                        &difference.noise().to_vec(),
+                    ))
+                });
+            let x_range = Some([series.x[0], series.x[series.x.len() - 1]]);
+            let upper = Chart {
+                title: series.title.clone(),
+                labels: [String::new(), series.unit.into()],
+                logarithmic: [logarithmic; 2],
+                x_range,
+                curves: means.collect(),
+                ..Chart::default()
+            };
+            Cell::Stacked(Box::new([
+                upper,
+                Chart { x_range, ..self.residuals(series.axis.1, logarithmic, differences.collect()) },
+            ]))
+        };
+        let cells = self
+            .reference
+            .statistics
+            .columns()
+            .filter(|column| column.series.panel != Panel::None)
+            .map(cell)
+            .collect();
+        let caption = "Means over all maps, and below each its difference from the reference, with one standard error. \
+            The grey band is the tolerance. B and Q are given relative to their rms over angles.";
+        self.figure("statistics", caption, [400, 440], cells)
+    }
+
+    /// The bins on which the verdicts rest.
+    pub(super) fn judged(&self) -> Figure {
+        let cell = |column: Column| {
+            let (series, judgements) = (column.series, self.candidates.iter().zip(1..));
+            let curves = judgements.filter_map(|((_, comparison), colour)| {
+                let judgement = comparison.statistic(&series.key)?;
+                let x = if let [_] = judgement.x[..] { &[colour as f64][..] } else { &judgement.x };
+                Some(percentages(colour, x, &judgement.difference, &judgement.bin_noise))
+            });
+            let x_range = (series.x.len() == 1).then_some([0.0, self.candidates.len() as f64 + 1.0]);
+            let label = if x_range.is_some() { "" } else { series.axis.1 };
+            Cell::Chart(Chart {
+                title: series.title.clone(),
+                x_range,
+                ..self.residuals(label, series.panel == Panel::Logarithmic, curves.collect())
+            })
+        };
+        let cells = self
+            .reference
+            .statistics
+            .columns()
+            .filter(|column| column.series.scoring != Scoring::None)
+            .map(cell)
+            .collect();
+        self.figure("judged", "The differences in the bins that were judged, with one standard error. A statistic's error is their rms, less the noise.", [400, 300], cells)
+    }
+}

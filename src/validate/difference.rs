@@ -1,0 +1,139 @@
+//! The relative difference between two stacks' means, bin by bin, with its covariance.
+
+use crate::stats::{Column, Scoring, Units};
+use ndarray::{Array1, Array2, Axis, concatenate};
+use std::ops::Range;
+
+/// How the two stacks were sampled.
+#[derive(Clone, Debug)]
+pub enum Sampling {
+    /// Map `i` of one goes with map `i` of the other, and these are the pairs' units.
+    Paired(Units),
+    /// The candidate's units and the reference's have nothing in common.
+    Independent([Units; 2]),
+}
+
+impl Sampling {
+    /// The fewest units on either side.
+    pub fn fewest_units(&self) -> usize {
+        match self {
+            Self::Paired(units) => units.count(),
+            Self::Independent([a, b]) => a.count().min(b.count()),
+        }
+    }
+}
+
+/// (candidate − reference) / scale, in the bins that are scored.
+#[derive(Clone, Debug)]
+pub struct Difference {
+    /// Where each bin is.
+    pub x: Vec<f64>,
+    /// The difference in each bin.
+    pub value: Array1<f64>,
+    /// The covariance of `value` is `deviationsᵀ · deviations`.
+    deviations: Array2<f64>,
+    /// The degrees of freedom of that covariance.
+    pub freedom: f64,
+}
+
+impl Difference {
+    /// The difference in a statistic's scored bins. Bins with no modes or triangles, or where the
+    /// reference has nothing to scale by, are left out.
+    pub fn between(candidate: &Column, reference: &Column, sampling: &Sampling) -> Self {
+        let series = reference.series;
+        let bands = match &series.scoring {
+            Scoring::Bands(bands) => bands.clone(),
+            _ => (0..series.x.len())
+                .filter(|bin| !series.empty.contains(bin))
+                .map(|bin| vec![(bin, 1.0)])
+                .collect(),
+        };
+        let banded = |column: &Column| {
+            Array2::from_shape_fn((column.values.nrows(), bands.len()), |(map, band)| {
+                bands[band]
+                    .iter()
+                    .map(|&(bin, weight)| weight * f64::from(column.values[[map, bin]]))
+                    .sum::<f64>()
+            })
+        };
+        let x = bands
+            .iter()
+            .map(|band| band.iter().map(|&(bin, weight)| weight * series.x[bin]).sum())
+            .collect::<Vec<f64>>();
+        Self::of_values(
+            &x,
+            &banded(candidate),
+            &banded(reference),
+            series.scoring == Scoring::Amplitude,
+            sampling,
+        )
+    }
+
+    /// From a row of bins for each map. The scale is the reference's rms over bins if
+    /// `by_amplitude`, and otherwise its value in each bin.
+    pub fn of_values(
+        x: &[f64],
+        candidate: &Array2<f64>,
+        reference: &Array2<f64>,
+        by_amplitude: bool,
+        sampling: &Sampling,
+    ) -> Self {
+        let mean = |values: &Array2<f64>| values.sum_axis(Axis(0)) / values.nrows() as f64;
+        let level = mean(reference);
+        let amplitude = level.pow2().mean().unwrap_or(0.0).sqrt();
+        let kept: Vec<usize> =
+            (0..x.len()).filter(|&bin| if by_amplitude { amplitude } else { level[bin] } > 0.0).collect();
+        let (candidate, reference, level) = (
+            candidate.select(Axis(1), &kept),
+            reference.select(Axis(1), &kept),
+            level.select(Axis(0), &kept),
+        );
+        let scale = if by_amplitude { Array1::from_elem(kept.len(), amplitude) } else { level.clone() };
+        let value = (mean(&candidate) - &level) / &scale;
+
+        // Each map's first-order effect on the value. A reference map moves the scale as well.
+        let on_scale = if by_amplitude {
+            (reference.dot(&level) / (amplitude * kept.len() as f64)).insert_axis(Axis(1))
+        } else {
+            reference.clone()
+        };
+        let effects = [candidate / &scale, -(&reference + &(&on_scale * &value)) / &scale];
+        let (deviations, freedom) = match sampling {
+            Sampling::Paired(units) => {
+                (units.scatter(&effects[0] + &effects[1]).deviations, units.effective() - 1.0)
+            }
+            Sampling::Independent(units) => {
+                let parts = [0, 1].map(|side| units[side].scatter(effects[side].clone()).deviations);
+                let variances = parts.each_ref().map(|part| part.pow2().sum() + 1e-100);
+                let freedoms = units.each_ref().map(|units| units.effective() - 1.0);
+                // Welch and Satterthwaite.
+                let freedom = (variances[0] + variances[1]).powi(2)
+                    / (variances[0].powi(2) / freedoms[0] + variances[1].powi(2) / freedoms[1]);
+                (concatenate![Axis(0), parts[0], parts[1]], freedom)
+            }
+        };
+        Self { x: kept.iter().map(|&bin| x[bin]).collect(), value, deviations, freedom }
+    }
+
+    /// The standard error of each bin; NaN with a single unit on a side.
+    pub fn noise(&self) -> Array1<f64> {
+        self.deviations.pow2().sum_axis(Axis(0)).sqrt()
+    }
+
+    /// The covariance of the bins.
+    pub fn covariance(&self) -> Array2<f64> {
+        self.deviations.t().dot(&self.deviations)
+    }
+
+    /// Some of the bins.
+    #[must_use]
+    pub fn part(&self, bins: Range<usize>) -> Self {
+        let bins: Vec<usize> = bins.collect();
+        Self {
+            x: bins.iter().map(|&bin| self.x[bin]).collect(),
+            value: self.value.select(Axis(0), &bins),
+            deviations: self.deviations.select(Axis(1), &bins),
+            freedom: self.freedom,
+        }
+    }
+}

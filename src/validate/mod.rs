@@ -1,0 +1,72 @@
+//! How right a stack of maps is: errors, their sampling noise, and verdicts.
+
+mod comparison;
+mod difference;
+mod interval;
+mod table;
+
+pub use comparison::{Comparison, Judgement, Rules, Side, compare};
+pub use difference::{Difference, Sampling};
+pub use interval::{Estimate, Levels};
+pub(crate) use table::percent;
+
+use crate::Result;
+use crate::error::ensure;
+use serde::Serialize;
+use std::fmt;
+
+/// The rms relative error that is acceptable.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Tolerance(f64);
+
+impl Tolerance {
+    /// From a percentage. It is checked when it is used.
+    pub const fn percent(percent: f64) -> Self {
+        Self(percent / 100.0)
+    }
+
+    /// From a fraction. It is checked when it is used.
+    pub const fn fraction(fraction: f64) -> Self {
+        Self(fraction)
+    }
+
+    /// As a fraction.
+    pub const fn value(self) -> f64 {
+        self.0
+    }
+
+    /// # Errors
+    /// Unless it is above 0 and at most 100%.
+    pub fn check(self) -> Result<()> {
+        ensure!(self.0 > 0.0 && self.0 <= 1.0, "the tolerance is {}, but it is a fraction above 0 and at most 1", self.0; "for 5%, pass --tolerance 0.05");
+        Ok(())
+    }
+}
+
+impl Default for Tolerance {
+    fn default() -> Self {
+        Self::percent(5.0)
+    }
+}
+
+/// The outcome of a test. The greatest of several is their joint verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// The error is shown to be under the tolerance.
+    Pass,
+    /// These maps cannot tell.
+    Inconclusive,
+    /// The error is shown to be over the tolerance.
+    Fail,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pass => "pass",
+            Self::Inconclusive => "inconclusive",
+            Self::Fail => "FAIL",
+        })
+    }
+}
