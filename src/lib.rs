@@ -32,11 +32,15 @@ pub mod maps;
 
 pub mod lognormal;
 
+pub mod nbody;
+
 pub mod stats;
 
 pub mod validate;
 
 pub mod plot;
+
+pub mod dataset;
 
 #[cfg(feature = "nn")]
 pub mod nn;

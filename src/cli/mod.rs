@@ -9,13 +9,18 @@ macro_rules! say {
 }
 
 mod compare;
+mod dataset;
 #[cfg(feature = "nn")]
 mod emulate;
+mod export;
+mod grid;
 mod lognormal;
 mod measure;
 mod options;
+mod power;
 #[cfg(feature = "nn")]
 mod report;
+mod simulate;
 #[cfg(feature = "nn")]
 mod train;
 
@@ -43,6 +48,16 @@ enum Command {
     /// Train a generator on N-body maps
     #[cfg(feature = "nn")]
     Train(train::Args),
+    /// Write the linear matter power spectrum
+    Power(power::Args),
+    /// Run an N-body simulation
+    Simulate(simulate::Args),
+    /// Put a Gadget snapshot on a grid, as a cube or as slabs
+    Grid(grid::Args),
+    /// Make pairs of lognormal and N-body slabs, from Quijote or from the simulator
+    Dataset(dataset::Args),
+    /// Write one split of a dataset as plain stacks
+    Export(export::Args),
 }
 
 /// Runs `psigan` on the process's arguments.
@@ -55,6 +70,11 @@ pub fn psigan() -> ExitCode {
         Command::Emulate(args) => args.run(),
         #[cfg(feature = "nn")]
         Command::Train(args) => args.run(),
+        Command::Power(args) => args.run(),
+        Command::Simulate(args) => args.run(),
+        Command::Grid(args) => args.run(),
+        Command::Dataset(args) => args.run(),
+        Command::Export(args) => args.run(),
     })
 }
 

@@ -88,7 +88,7 @@ impl CosmologyOptions {
             crate::error::bail!("{name}: the file does not say what its redshift is"; "pass --redshift");
         };
         ensure!(about.redshift.is_none_or(|own| (own - redshift).abs() < 1e-3), "{name}: the maps are at z = {}, but --redshift is {redshift}", about.redshift.unwrap_or(0.0); "leave out --redshift, or correct it");
-        ensure!(about.cosmology.is_none_or(|own| own == cosmology), "{name}: the maps are of {:?}, but the options give another", about.cosmology.unwrap_or_default(); "leave out the cosmology, or correct it");
+        ensure!(about.cosmology.is_none_or(|own| own == cosmology), "{name}: the maps are of {}, but the options give another", about.cosmology.unwrap_or_default(); "leave out the cosmology, or correct it");
         Ok(crate::nn::Labels { cosmology, redshift })
     }
 }

@@ -1,8 +1,12 @@
 //! The five parameters of the Quijote Latin hypercube.
 
 use crate::Result;
-use crate::error::ensure;
+use crate::error::{At, bail, ensure};
+use crate::io::hdf5::Hdf5;
+use crate::io::text::Table;
 use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::path::Path;
 
 /// A flat ΛCDM cosmology with massless neutrinos.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +40,57 @@ impl Cosmology {
         [self.omega_m, self.omega_b, self.hubble, self.n_s, self.sigma_8]
     }
 
+    /// Reads a text table whose rows start with Ωm, Ωb, h, ns and σ8, as Quijote's do.
+    ///
+    /// # Errors
+    /// If it is not such a table, or a row is unphysical.
+    pub fn read_table(path: impl AsRef<Path>) -> Result<Vec<Self>> {
+        let row = |(line, values): &(usize, Vec<f64>)| {
+            let Some(&values) = values.first_chunk() else {
+                bail!("line {line} has {} columns, but Ωm, Ωb, h, ns and σ8 are needed", values.len())
+            };
+            Self::from_array(values)
+                .check()
+                .map(|()| Self::from_array(values))
+                .at(format_args!("line {line}"))
+        };
+        let read = || {
+            let table = Table::read(path.as_ref())?;
+            // Columns in another order could still be physical, so a header must not contradict the order.
+            let letters = |cell: &String| {
+                cell.to_lowercase().replace('ω', "omega").replace('σ', "sigma").replace(['_', ' ', '-'], "")
+            };
+            for cells in
+                table.rows.iter().take(5).map(|(_, cells)| cells.iter().map(letters).collect::<Vec<_>>())
+            {
+                let misplaced =
+                    [("omegam", 0), ("omegab", 1), ("h", 2), ("hubble", 2), ("ns", 3), ("sigma8", 4)]
+                        .iter()
+                        .any(|(name, place)| {
+                            cells.len() >= 5
+                                && cells
+                                    .iter()
+                                    .position(|cell| cell == name)
+                                    .is_some_and(|found| found != *place)
+                        });
+                ensure!(!misplaced, "the columns are headed {cells:?}"; "put Ωm, Ωb, h, ns and σ8 first, in that order");
+            }
+            table.numbers()?.iter().map(row).collect::<Result<Vec<_>>>()
+        };
+        read().at(path.as_ref().display())
+    }
+
+    /// Sets an attribute for each parameter.
+    pub(crate) fn store(&self, file: &Hdf5) -> Result<()> {
+        Self::NAMES.iter().zip(self.to_array()).try_for_each(|(name, value)| file.set_number(name, value))
+    }
+
+    /// The reverse of [`Self::store`].
+    pub(crate) fn load(file: &Hdf5) -> Option<Self> {
+        let values: Vec<f64> = Self::NAMES.iter().map(|name| file.number(name)).collect::<Option<_>>()?;
+        values.try_into().ok().map(Self::from_array)
+    }
+
     /// # Errors
     /// If no universe has these parameters.
     pub fn check(&self) -> Result<()> {
@@ -47,6 +102,14 @@ impl Cosmology {
             );
         }
         Ok(())
+    }
+}
+
+impl fmt::Display for Cosmology {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named: Vec<String> =
+            Self::NAMES.iter().zip(self.to_array()).map(|(name, value)| format!("{name}={value}")).collect();
+        f.write_str(&named.join(" "))
     }
 }
 

@@ -10,7 +10,7 @@ pub fn slab_power(volume: impl Fn(f64) -> f64, k: f64, depth: f64) -> f64 {
     let midpoints = |count: usize| (0..count).map(move |i| (i as f64 + 0.5) / count as f64);
 
     // The first lobes hold the turnover of P₃, so u = reach·t² crowds the nodes there.
-    const NODES: usize = 1024;
+    const NODES: usize = 2048;
     let reach = 8.0 * TAU;
     let near = midpoints(NODES).map(|t| {
         let u = reach * t * t;

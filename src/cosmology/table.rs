@@ -59,6 +59,31 @@ impl PowerTable {
         Ok(Self { ln_k, ln_power })
     }
 
+    /// Writes the two columns under a comment.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn write(&self, path: impl AsRef<Path>, comment: &str) -> Result<()> {
+        let rows = self
+            .ln_k
+            .iter()
+            .zip(&self.ln_power)
+            .map(|(k, power)| format!("{:.8e} {:.8e}\n", k.exp(), power.exp()));
+        crate::io::atomic::write(
+            path.as_ref(),
+            format!("# {comment}\n# k [h/Mpc]  P(k) [(Mpc/h)^3]\n{}", rows.collect::<String>()),
+        )
+    }
+
+    /// The same shape, times a positive factor.
+    #[must_use]
+    pub fn scaled(&self, factor: f64) -> Self {
+        Self {
+            ln_k: self.ln_k.clone(),
+            ln_power: self.ln_power.iter().map(|power| power + factor.ln()).collect(),
+        }
+    }
+
     /// The lowest and highest k.
     pub fn range(&self) -> (f64, f64) {
         (self.ln_k[0].exp(), self.ln_k[self.ln_k.len() - 1].exp())
@@ -72,7 +97,7 @@ impl PowerTable {
         ensure!(
             first <= 2.0 * low && last >= high * (1.0 - 1e-6),
             "the table covers k = {first:.4e} to {last:.4e} h/Mpc, but the grid needs {low:.4e} to {high:.4e}";
-            "extend the table, or change --pixels or --box-size"
+            "extend the table, or change the grid or the box"
         );
         Ok(())
     }

@@ -1,17 +1,21 @@
 //! Maps with their geometry, and the Fourier and painting operations on them.
 
+mod cube;
 mod fft;
 mod geometry;
 mod map;
-pub(crate) mod math;
+pub mod math;
+mod paint;
 mod rings;
 mod shell;
-mod spline;
+pub(crate) mod spline;
 mod warp;
 
+pub use cube::{Cube, CubeModes, Slabs};
 pub use fft::{Fft, Spectrum, frequency};
 pub use geometry::Geometry;
 pub use map::{Map, Quantity};
+pub use paint::{Cells, Masses, reordered, wrap};
 pub use rings::Rings;
 pub use shell::Shell;
 pub use spline::Spline;

@@ -31,7 +31,9 @@ pub(crate) fn locate<const N: usize>(x: f32) -> (i32, f32) {
     let below = x.floor();
     let past = x - below + if N % 2 == 1 { 0.5 } else { 0.0 };
     let next = N % 2 == 1 && past >= 1.0;
-    ((below as i32).wrapping_add(i32::from(next) - (N as i32 - 1) / 2), if next { past - 1.0 } else { past })
+    // Adding 1.5·2²³ leaves a whole number in the low bits, at less cost than a checked cast.
+    let whole = ((below + 12_582_912.0).to_bits() as i32).wrapping_sub(0x4B40_0000);
+    (whole.wrapping_add(i32::from(next) - (N as i32 - 1) / 2), if next { past - 1.0 } else { past })
 }
 
 /// The shares of those `N` nodes.

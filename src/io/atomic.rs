@@ -89,3 +89,23 @@ pub fn write_csv(
         Ok(table.flush()?)
     })
 }
+
+/// Marks a folder as the output of the work that `description` identifies, in its `settings.txt`,
+/// so that files found there later can be trusted to be that work's.
+///
+/// # Errors
+/// If other work has marked it, or it cannot be written.
+pub fn claim(folder: &Path, description: &str) -> Result<()> {
+    let path = folder.join("settings.txt");
+    if !path.exists() {
+        return write(&path, description);
+    }
+    let found = fs::read_to_string(&path).at(path.display())?;
+    ensure!(found == description, "{}: this folder holds other work:\n  {found}\nbut this is:\n  {description}", folder.display(); "repeat the same options and --seed to go on with it, or choose another folder");
+    Ok(())
+}
+
+/// A CSV cell that a spreadsheet will not take for a formula.
+pub fn as_text(cell: &str) -> String {
+    if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}") } else { cell.into() }
+}

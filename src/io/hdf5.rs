@@ -1,6 +1,8 @@
 //! HDF5 files. Only this module names the HDF5 library.
 
 use super::ArrayFile;
+use super::atomic::Draft;
+use crate::error::At;
 use crate::{Error, Result};
 use rust_hdf5::{DatatypeMessage, H5Attribute, H5Dataset, H5File, H5Group, H5Type};
 use std::ops::Range;
@@ -33,6 +35,33 @@ impl Hdf5 {
     /// If the rest of the file cannot be written.
     pub fn close(self) -> Result<()> {
         Ok(self.0.close_no_sync()?)
+    }
+
+    /// Writes a file through `fill`. It appears whole or not at all.
+    ///
+    /// # Errors
+    /// If writing fails.
+    pub fn write_whole(path: &Path, fill: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
+        let draft = Draft::new(path)?;
+        Self::create(draft.path())
+            .and_then(|file| fill(&file).and_then(|()| file.close()))
+            .at(path.display())?;
+        draft.commit()
+    }
+
+    /// Marks the file as psigan's, in this version of its layout.
+    ///
+    /// # Errors
+    /// If writing fails.
+    pub fn set_versions(&self, format: u64) -> Result<()> {
+        self.set_number("format_version", format)?;
+        self.set_text("psigan_version", env!("CARGO_PKG_VERSION"))
+    }
+
+    /// # Errors
+    /// If the layout's version is after `latest`.
+    pub fn check_version(&self, latest: u64) -> Result<()> {
+        super::check_version(self.whole_number("format_version").unwrap_or(0), latest)
     }
 
     /// The paths of all datasets.
@@ -138,8 +167,9 @@ impl Hdf5 {
     ///
     /// # Errors
     /// If writing fails.
-    pub fn write_texts(&self, name: &str, texts: &[String]) -> Result<()> {
-        self.0.write_vlen_strings(name, &texts.iter().map(String::as_str).collect::<Vec<_>>())?;
+    pub fn write_texts(&self, path: &str, texts: &[String]) -> Result<()> {
+        let (group, name) = self.parent(path)?;
+        group.write_vlen_strings(name, &texts.iter().map(String::as_str).collect::<Vec<_>>())?;
         Ok(())
     }
 }

@@ -1,6 +1,5 @@
 //! JSON documents with a format version.
 
-use crate::error::ensure;
 use crate::{Error, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -18,6 +17,6 @@ pub fn parse<T: DeserializeOwned>(text: &str, latest: u64, cure: &str) -> Result
     let unreadable =
         |error| Error::new(format!("the file is truncated, damaged or of another kind ({error})")).help(cure);
     let Versioned { format_version } = serde_json::from_str(text).map_err(unreadable)?;
-    ensure!(format_version <= latest, "the file has format version {format_version}, but this psigan reads up to {latest}"; "upgrade psigan");
+    super::check_version(format_version, latest)?;
     serde_json::from_str(text).map_err(unreadable)
 }

@@ -1,6 +1,7 @@
 //! File formats, and nothing else: each module stores its own types through these.
 
 pub mod atomic;
+pub mod gadget;
 pub mod hdf5;
 pub mod json;
 pub mod npy;
@@ -9,7 +10,40 @@ pub mod safetensors;
 pub mod text;
 
 use crate::Result;
+use crate::error::bail;
+use std::io::Read;
 use std::ops::Range;
+use std::path::Path;
+
+/// The formats that arrays are written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// NumPy's.
+    Npy,
+    /// HDF5.
+    Hdf5,
+}
+
+impl Format {
+    /// The format that a name's ending stands for.
+    ///
+    /// # Errors
+    /// Unless that is .npy, .h5 or .hdf5.
+    pub fn of(path: &Path) -> Result<Self> {
+        match path.extension().map(|end| end.to_string_lossy().to_lowercase()).as_deref() {
+            Some("npy") => Ok(Self::Npy),
+            Some("h5" | "hdf5") => Ok(Self::Hdf5),
+            _ => bail!("cannot tell which format to write"; "end the name in .npy or .h5"),
+        }
+    }
+}
+
+/// A file's first eight bytes, or as many as it has.
+pub(crate) fn start_of(path: &Path) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    std::fs::File::open(path)?.take(8).read_to_end(&mut start)?;
+    Ok(start)
+}
 
 /// An array in a file, read a piece at a time.
 pub trait ArrayFile: Send + Sync {
@@ -24,4 +58,9 @@ pub trait ArrayFile: Send + Sync {
     /// # Errors
     /// If the file cannot be read.
     fn read(&self, range: Range<usize>) -> Result<Vec<f32>>;
+}
+
+fn check_version(found: u64, latest: u64) -> Result<()> {
+    crate::error::ensure!(found <= latest, "the file has format version {found}, but this psigan reads up to {latest}"; "upgrade psigan");
+    Ok(())
 }

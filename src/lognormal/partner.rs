@@ -2,20 +2,27 @@
 
 use super::{Matched, Reached, Target, through_correlation};
 use crate::error::ensure;
+use crate::field::math::deviation;
 use crate::field::{Map, Rings, Spectrum};
 use crate::seed::white_noise;
 use crate::{Maps, Result, Seed};
+use rustfft::num_complex::Complex32;
 
 /// The lognormal map that has `target`'s spectrum and mean, and whose logarithm has the Fourier
 /// phases of the row-major field `phases`.
 ///
 /// # Errors
-/// If `phases` has no power in some ring.
+/// If `phases` is blank.
 pub fn partner(target: &Target, rings: &Rings, phases: &[f32]) -> Result<(Map, Reached)> {
+    ensure!(phases.iter().any(|&value| value != phases[0]), "the field that gives the phases is blank"; "use another, or random phases");
     let mut log = rings.fft().forward(phases);
+    // Initial conditions often leave out their shortest waves. Those get arbitrary phases.
+    if log.modes[1..].contains(&Complex32::ZERO) {
+        let noise = rings.fft().forward(&white_noise(&mut Seed(0).stream("phases", 0), phases.len()));
+        let faint = 1e-7 * deviation(phases) as f32;
+        log.modes.iter_mut().zip(noise.modes).for_each(|(mode, noise)| *mode += noise * faint);
+    }
     let given = rings.power(&log);
-    let empty = (1..given.len()).find(|&ring| rings.counts()[ring] > 0.0 && !given[ring].is_normal());
-    ensure!(empty.is_none(), "the field that gives the phases has no power in ring {}", empty.unwrap_or(0); "use a field with structure on all scales, or random phases");
 
     // The first guess is ξ_G = ln(1 + ξ), kept positive where this one map's noise makes it not.
     let contrast: Vec<f32> =

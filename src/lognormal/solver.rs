@@ -6,7 +6,8 @@
 //!
 //! The other rings leak power into each ring. Where the leak alone is over the target, as happens
 //! by chance in rings of a few modes, no gain will do. Such a ring is moved along δ's own modes
-//! instead, which changes its phases.
+//! instead, which changes its phases. In the few maps for which that does not settle, the rings of δ
+//! itself are rescaled to finish.
 
 use crate::Result;
 use crate::error::ensure;
@@ -16,7 +17,10 @@ use std::collections::VecDeque;
 
 /// The largest relative error in any ring's power that counts as converged.
 pub const TOLERANCE: f64 = 1e-3;
-const MAX_ROUNDS: usize = 300;
+/// The most rounds on the log field, and then on δ.
+const MAX_ROUNDS: [usize; 2] = [40, 1000];
+/// Under the tolerance, so that another program's rounding still finds it met.
+const AIM: f64 = 0.9 * TOLERANCE;
 /// Rounds that Anderson mixing looks back over.
 const MEMORY: usize = 5;
 
@@ -62,13 +66,12 @@ impl Target {
         Ok(Self { power: rings.power(&rings.fft().forward(map.values())), mean })
     }
 
-    /// The overdensity with this target's mean whose logarithm is `log` plus a constant.
-    fn overdensity(&self, mut log: Vec<f32>) -> Vec<f32> {
-        wide!(log.iter_mut().for_each(|value| *value = exp(value.clamp(-25.0, 25.0))));
-        let scale = ((1.0 + self.mean) / mean(&log)) as f32;
+    /// The overdensity with this target's mean, for a density in any unit.
+    fn overdensity(&self, mut density: Vec<f32>) -> Vec<f32> {
+        let scale = ((1.0 + self.mean) / mean(&density)) as f32;
         // Single precision cannot tell a density under 6e-8 from none.
-        wide!(log.iter_mut().for_each(|value| *value = (*value * scale - 1.0).max(-1.0 + f32::EPSILON)));
-        log
+        wide!(density.iter_mut().for_each(|value| *value = (*value * scale - 1.0).max(-1.0 + f32::EPSILON)));
+        density
     }
 
     /// The closest map that was found, starting from the modes of a log field.
@@ -82,33 +85,41 @@ impl Target {
         let mut history = History::default();
         let mut best: Option<Round> = None;
         let (mut damping, mut stalled, mut rounds) = (1.0, 0, 0);
-        while rounds < MAX_ROUNDS {
+        while rounds < MAX_ROUNDS[0] {
             rounds += 1;
             let mut round = Round::new(self, rings, log);
-            let least = best.as_ref().map_or(f64::INFINITY, |best| best.norm);
-            // Aim under the tolerance, so that another program's rounding still finds it met.
-            if round.residual < 0.9 * TOLERANCE {
+            let least = best.as_ref().map_or(f64::INFINITY, |best| best.output.norm);
+
+            if round.output.residual < AIM {
                 best = Some(round);
                 break;
             }
-            stalled = if round.norm < 0.9 * least { 0 } else { stalled + 1 };
-            if round.norm > 2.0 * least || stalled % 8 == 7 {
+            stalled = if round.output.norm < 0.9 * least { 0 } else { stalled + 1 };
+            if round.output.norm > 2.0 * least || stalled % 8 == 7 {
                 damping = if damping < 0.1 { 0.7 } else { damping / 2.0 };
                 history = History::default();
-                round = best.take_if(|best| best.norm < round.norm).unwrap_or(round);
+                round = best.take_if(|best| best.output.norm < round.output.norm).unwrap_or(round);
             }
             let before = moved.clone();
             // Far from the solution a ring can seem out of reach when it is not.
-            let next = round.step(self, rings, damping, &mut moved, rounds > 5 || stalled > 1, stalled > 8);
+            let next = round.step(self, rings, damping, &mut moved, rounds > 5 || stalled > 1);
             if moved != before {
                 history = History::default();
             }
-            log = history.mix(next, round.errors.clone());
-            if round.norm <= least {
+            log = history.mix(next, round.output.errors.clone());
+            if round.output.norm <= least {
                 best = Some(round);
             }
         }
-        let best = best.expect("there is at least one round");
+        let mut best = best.expect("there is at least one round").output;
+        for _ in 0..MAX_ROUNDS[1] {
+            if best.residual < AIM {
+                break;
+            }
+            rounds += 1;
+            moved.iter_mut().zip(&best.errors).for_each(|(moved, error)| *moved |= error.abs() > TOLERANCE);
+            best = best.rescaled(self, rings);
+        }
         let reached = Reached {
             residual: best.residual,
             rounds,
@@ -118,9 +129,8 @@ impl Target {
     }
 }
 
-/// One log field, and how far its exponential is from the target.
-struct Round {
-    log: Spectrum,
+/// An overdensity, and how far it is from the target.
+struct Output {
     values: Vec<f32>,
     modes: Spectrum,
     power: Vec<f64>,
@@ -130,9 +140,14 @@ struct Round {
     residual: f64,
 }
 
-impl Round {
-    fn new(target: &Target, rings: &Rings, log: Spectrum) -> Self {
-        let values = target.overdensity(rings.fft().inverse(log.clone()));
+/// A log field and its exponential.
+struct Round {
+    log: Spectrum,
+    output: Output,
+}
+
+impl Output {
+    fn new(target: &Target, rings: &Rings, values: Vec<f32>) -> Self {
         let modes = rings.fft().forward(&values);
         let power = rings.power(&modes);
         // Rounding 1 + δ to single precision leaves white noise of about this power.
@@ -148,11 +163,33 @@ impl Round {
             .map(|(error, count)| error * error * count.sqrt())
             .sum::<f64>()
             .sqrt();
-        Self { log, values, modes, power, errors, norm, residual }
+        Self { values, modes, power, errors, norm, residual }
     }
 
-    /// The next log field. Rings that no gain can fix are marked in `moved`, if `may_move`; if
-    /// `stuck`, so are the worst.
+    /// δ with each ring rescaled to its target, except that no pixel loses over half of its mass.
+    fn rescaled(mut self, target: &Target, rings: &Rings) -> Self {
+        rings.scale(
+            &mut self.modes,
+            &self.errors.iter().map(|error| (-error / 2.0).exp().min(10.0) as f32).collect::<Vec<_>>(),
+        );
+        let wanted = rings.fft().inverse(self.modes);
+        let density = wanted
+            .iter()
+            .zip(&self.values)
+            .map(|(wanted, old)| (1.0 + wanted).max((1.0 + old) / 2.0))
+            .collect();
+        Self::new(target, rings, target.overdensity(density))
+    }
+}
+
+impl Round {
+    fn new(target: &Target, rings: &Rings, log: Spectrum) -> Self {
+        let mut density = rings.fft().inverse(log.clone());
+        wide!(density.iter_mut().for_each(|value| *value = exp(value.clamp(-25.0, 25.0))));
+        Self { log, output: Output::new(target, rings, target.overdensity(density)) }
+    }
+
+    /// The next log field. Rings that no gain can fix are marked in `moved`, if `may_move`.
     fn step(
         &self,
         target: &Target,
@@ -160,18 +197,18 @@ impl Round {
         damping: f64,
         moved: &mut [bool],
         may_move: bool,
-        stuck: bool,
     ) -> Spectrum {
-        let (own, cross) = (rings.power(&self.log), rings.cross_power(&self.log, &self.modes));
+        let (own, cross) = (rings.power(&self.log), rings.cross_power(&self.log, &self.output.modes));
         let response = 1.0 + target.mean;
-        let worst = self.errors.iter().map(|error| error.abs()).fold(0.0, f64::max);
+
         let (mut along_log, mut along_delta) = (vec![1.0; moved.len()], vec![0.0; moved.len()]);
-        for ring in (1..moved.len()).filter(|&ring| self.errors[ring] != 0.0) {
-            let (wanted, rescale) = (target.power[ring], (-self.errors[ring] / 2.0).exp().clamp(0.5, 2.0));
-            let discriminant = cross[ring].powi(2) + own[ring] * (wanted - self.power[ring]);
+        for ring in (1..moved.len()).filter(|&ring| self.output.errors[ring] != 0.0) {
+            let (wanted, rescale) =
+                (target.power[ring], (-self.output.errors[ring] / 2.0).exp().clamp(0.5, 2.0));
+            let discriminant = cross[ring].powi(2) + own[ring] * (wanted - self.output.power[ring]);
             let gain = 1.0 + (discriminant.sqrt() - cross[ring]) / (response * own[ring]);
             let reachable = discriminant > 0.1 * own[ring] * wanted && gain > 0.1;
-            moved[ring] |= may_move && !reachable || stuck && self.errors[ring].abs() > worst / 2.0;
+            moved[ring] |= may_move && !reachable;
             if moved[ring] {
                 along_delta[ring] = (damping * (rescale - 1.0) / response) as f32;
             } else {
@@ -181,7 +218,7 @@ impl Round {
         let mut next = self.log.clone();
         rings.scale(&mut next, &along_log);
         if moved.contains(&true) {
-            let mut change = self.modes.clone();
+            let mut change = self.output.modes.clone();
             rings.scale(&mut change, &along_delta);
             next.modes.iter_mut().zip(&change.modes).for_each(|(mode, change)| *mode += change);
         }

@@ -6,11 +6,10 @@ use crate::error::{At, bail, ensure};
 use crate::field::math::{exp, wide};
 use crate::field::{Geometry, Map, Quantity};
 use crate::io::hdf5::{self, Hdf5};
-use crate::io::{ArrayFile, npy};
+use crate::io::{ArrayFile, Format, npy};
 use crate::{Cosmology, Result, Seed};
 use clap::ValueEnum;
-use std::fs::File;
-use std::io::Read;
+
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -99,14 +98,11 @@ impl Stored {
     }
 
     fn open(path: &Path, reading: &Reading) -> Result<Self> {
-        let mut start = Vec::new();
-        File::open(path)?.take(8).read_to_end(&mut start)?;
+        let start = crate::io::start_of(path)?;
         if start.starts_with(npy::MAGIC) {
             return Ok(Self::bare(npy::NpyArray::open(path)?));
         }
-        let named_hdf5 = path
-            .extension()
-            .is_some_and(|end| end.eq_ignore_ascii_case("h5") || end.eq_ignore_ascii_case("hdf5"));
+        let named_hdf5 = Format::of(path) == Ok(Format::Hdf5);
         ensure!(start == hdf5::MAGIC || named_hdf5, "this is neither a .npy nor an HDF5 file"; "save the maps with numpy.save or h5py");
         Self::from_hdf5(&Hdf5::open(path)?, reading)
     }
@@ -127,13 +123,11 @@ impl Stored {
             // Another program's attributes may be in any unit.
             return Ok(stored);
         }
-        let version = file.whole_number("format_version").unwrap_or(0);
-        ensure!(version <= FORMAT_VERSION, "the file has format version {version}, but this psigan reads up to {FORMAT_VERSION}"; "upgrade psigan");
-        let parameters: Option<Vec<f64>> = Cosmology::NAMES.iter().map(|name| file.number(name)).collect();
+        file.check_version(FORMAT_VERSION)?;
         stored.box_size = file.number("box_size");
         stored.field = file.text("field").and_then(|text| Field::from_str(&text, true).ok());
         stored.about = About {
-            cosmology: parameters.and_then(|values| values.try_into().ok()).map(Cosmology::from_array),
+            cosmology: Cosmology::load(file),
             redshift: file.number("redshift"),
             depth: file.number("depth"),
             seed: file.whole_number("seed").map(Seed),

@@ -1,12 +1,12 @@
 //! Writing a stack as .npy or HDF5.
 
 use super::Maps;
-use crate::error::{At, bail};
+use crate::Result;
+use crate::error::At;
 use crate::field::Quantity;
 use crate::io::atomic::Draft;
 use crate::io::hdf5::Hdf5;
-use crate::io::npy;
-use crate::{Cosmology, Result};
+use crate::io::{Format, npy};
 use std::fs::File;
 use std::path::Path;
 
@@ -21,12 +21,9 @@ impl Maps {
     /// For any other ending, or if a map cannot be made or written. No partial file is left.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        let write = match path.extension().map(|end| end.to_string_lossy().to_lowercase()).as_deref() {
-            Some("npy") => Self::write_npy,
-            Some("h5" | "hdf5") => Self::write_hdf5,
-            _ => {
-                bail!("{}: cannot tell which format to write", path.display(); "end the name in .npy or .h5")
-            }
+        let write = match Format::of(path).at(path.display())? {
+            Format::Npy => Self::write_npy,
+            Format::Hdf5 => Self::write_hdf5,
         };
         let draft = Draft::new(path)?;
         write(self, draft.path(), &path.display().to_string())?;
@@ -62,25 +59,18 @@ impl Maps {
     fn describe(&self, file: &Hdf5, origins: &[u64]) -> Result<()> {
         file.write("origins", &[self.count], origins)?;
         self.groups.iter().try_for_each(|labels| file.write_texts("groups", labels))?;
-        file.set_number("format_version", FORMAT_VERSION)?;
-        file.set_text("psigan_version", env!("CARGO_PKG_VERSION"))?;
+        file.set_versions(FORMAT_VERSION)?;
         file.set_text(
             "field",
             if self.quantity == Quantity::Overdensity { "overdensity" } else { "convergence" },
         )?;
         let about = &self.about;
-        let parameters = about
-            .cosmology
-            .iter()
-            .flat_map(|cosmology| Cosmology::NAMES.into_iter().zip(cosmology.to_array().map(Some)));
+        about.cosmology.iter().try_for_each(|cosmology| cosmology.store(file))?;
         for (name, value) in [
             ("box_size", Some(self.geometry.box_size())),
             ("redshift", about.redshift),
             ("depth", about.depth),
-        ]
-        .into_iter()
-        .chain(parameters)
-        {
+        ] {
             value.iter().try_for_each(|&value| file.set_number(name, value))?;
         }
         about.seed.iter().try_for_each(|seed| file.set_number("seed", seed.0))

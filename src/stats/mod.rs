@@ -10,6 +10,7 @@ mod pixels;
 mod power;
 mod store;
 mod units;
+mod volume;
 mod von_mises;
 
 pub use binning::{Binning, Bins};
@@ -21,6 +22,7 @@ pub use phases::PhaseDifferences;
 pub use pixels::PixelCounts;
 pub use power::Power;
 pub use units::{Scatter, Units};
+pub use volume::volume_power;
 pub use von_mises::VonMises;
 
 use crate::Result;

@@ -60,8 +60,9 @@ impl Judgement {
         tolerance: Tolerance,
         levels: Levels,
     ) -> Self {
-        let (spread, bins, limit) = (Spread::of(difference), difference.x.len(), tolerance.value());
-        let estimate = spread.estimate(levels);
+        let (spread, bins, limit) =
+            (Spread::of(difference, &difference.covariance), difference.x.len(), tolerance.value());
+        let estimate = difference.estimate(levels);
         let enough = sampling.fewest_units() >= MIN_UNITS;
         let quarter_levels = Levels { below: levels.below / 4.0, ..levels };
         let lower_limit = |quarter: usize| {

@@ -1,7 +1,7 @@
 //! The relative difference between two stacks' means, bin by bin, with its covariance.
 
 use crate::stats::{Column, Scoring, Units};
-use ndarray::{Array1, Array2, Axis, concatenate};
+use ndarray::{Array1, Array2, Axis, Zip};
 use std::ops::Range;
 
 /// How the two stacks were sampled.
@@ -14,6 +14,23 @@ pub enum Sampling {
 }
 
 impl Sampling {
+    /// The covariance of the sum of both sides' mean effects, and its degrees of freedom.
+    fn covariance(&self, [candidate, reference]: [Array2<f64>; 2]) -> (Array2<f64>, f64) {
+        let of = |units: &Units, effects| {
+            let deviations = units.scatter(effects).deviations;
+            (deviations.t().dot(&deviations), units.effective() - 1.0)
+        };
+        match self {
+            Self::Paired(units) => of(units, candidate + reference),
+            Self::Independent(units) => {
+                let ((a, a_freedom), (b, b_freedom)) = (of(&units[0], candidate), of(&units[1], reference));
+                let [u, v] = [&a, &b].map(|covariance| covariance.diag().sum() + 1e-100);
+                // Welch and Satterthwaite.
+                (a + b, (u + v).powi(2) / (u * u / a_freedom + v * v / b_freedom))
+            }
+        }
+    }
+
     /// The fewest units on either side.
     pub fn fewest_units(&self) -> usize {
         match self {
@@ -30,8 +47,11 @@ pub struct Difference {
     pub x: Vec<f64>,
     /// The difference in each bin.
     pub value: Array1<f64>,
-    /// The covariance of `value` is `deviationsᵀ · deviations`.
-    deviations: Array2<f64>,
+    /// The covariance of `value`.
+    pub covariance: Array2<f64>,
+    /// The same, but with no credit for a candidate that is too low. A reference that is high by
+    /// chance inflates the scale, and would otherwise shrink the very noise that explains it.
+    pub covariance_if_right: Array2<f64>,
     /// The degrees of freedom of that covariance.
     pub freedom: f64,
 }
@@ -97,42 +117,33 @@ impl Difference {
         } else {
             reference.clone()
         };
-        let effects = [candidate / &scale, -(&reference + &(&on_scale * &value)) / &scale];
-        let (deviations, freedom) = match sampling {
-            Sampling::Paired(units) => {
-                (units.scatter(&effects[0] + &effects[1]).deviations, units.effective() - 1.0)
-            }
-            Sampling::Independent(units) => {
-                let parts = [0, 1].map(|side| units[side].scatter(effects[side].clone()).deviations);
-                let variances = parts.each_ref().map(|part| part.pow2().sum() + 1e-100);
-                let freedoms = units.each_ref().map(|units| units.effective() - 1.0);
-                // Welch and Satterthwaite.
-                let freedom = (variances[0] + variances[1]).powi(2)
-                    / (variances[0].powi(2) / freedoms[0] + variances[1].powi(2) / freedoms[1]);
-                (concatenate![Axis(0), parts[0], parts[1]], freedom)
-            }
+        let covariance = |value: &Array1<f64>| {
+            sampling.covariance([&candidate / &scale, -(&reference + &(&on_scale * value)) / &scale])
         };
-        Self { x: kept.iter().map(|&bin| x[bin]).collect(), value, deviations, freedom }
+        let (covariance_if_right, _) = covariance(
+            &Zip::from(&value)
+                .and(&level)
+                .map_collect(|&value, level| if value * level > 0.0 { value } else { 0.0 }),
+        );
+        let (covariance, freedom) = covariance(&value);
+        Self { x: kept.iter().map(|&bin| x[bin]).collect(), value, covariance, covariance_if_right, freedom }
     }
 
     /// The standard error of each bin; NaN with a single unit on a side.
     pub fn noise(&self) -> Array1<f64> {
-        self.deviations.pow2().sum_axis(Axis(0)).sqrt()
-    }
-
-    /// The covariance of the bins.
-    pub fn covariance(&self) -> Array2<f64> {
-        self.deviations.t().dot(&self.deviations)
+        self.covariance.diag().sqrt()
     }
 
     /// Some of the bins.
     #[must_use]
     pub fn part(&self, bins: Range<usize>) -> Self {
         let bins: Vec<usize> = bins.collect();
+        let block = |matrix: &Array2<f64>| matrix.select(Axis(0), &bins).select(Axis(1), &bins);
         Self {
             x: bins.iter().map(|&bin| self.x[bin]).collect(),
             value: self.value.select(Axis(0), &bins),
-            deviations: self.deviations.select(Axis(1), &bins),
+            covariance: block(&self.covariance),
+            covariance_if_right: block(&self.covariance_if_right),
             freedom: self.freedom,
         }
     }

@@ -45,9 +45,9 @@ pub(super) struct Spread {
 }
 
 impl Spread {
-    pub(super) fn of(difference: &Difference) -> Self {
+    pub(super) fn of(difference: &Difference, covariance: &Array2<f64>) -> Self {
         let bins = difference.value.len() as f64;
-        let (d, covariance) = (&difference.value / bins.sqrt(), difference.covariance() / bins);
+        let (d, covariance) = (&difference.value / bins.sqrt(), covariance / bins);
         let squared = d.dot(&d);
         Self {
             length: squared.sqrt(),
@@ -72,20 +72,24 @@ impl Spread {
         (squared + trace - variance).max(0.0).sqrt() + sigmas * variance.sqrt()
     }
 
-    pub(super) fn estimate(&self, levels: Levels) -> Estimate {
-        if !self.is_known() {
-            return Estimate { error: self.length, noise: f64::INFINITY, interval: [0.0, f64::INFINITY] };
-        }
-        let error = (self.length.powi(2) - self.trace).max(0.0).sqrt();
-        let [below, above] = [levels.below, levels.above].map(|chance| student(self.freedom, chance));
-        let far = self.length + (above + 1.0) * self.trace.sqrt();
-        let lower = first_true(error, |error| {
-            self.length_at(error, self.along_difference, below, 1.0) >= self.length
-        });
+    fn error(&self) -> f64 {
+        (self.length.powi(2) - self.trace).max(0.0).sqrt()
+    }
+
+    fn lower_limit(&self, chance: f64) -> f64 {
+        let sigmas = student(self.freedom, chance);
+        first_true(self.error(), |error| {
+            self.length_at(error, self.along_difference, sigmas, 1.0) >= self.length
+        })
+    }
+
+    fn upper_limit(&self, chance: f64) -> f64 {
+        let sigmas = student(self.freedom, chance);
         // A difference smaller than its own noise is luck, and earns no tighter limit than none at all would on average.
         let length = self.length.max(self.length_at(0.0, 0.0, 0.0, 1.0));
-        let upper = first_true(far, |error| self.length_at(error, self.along_noisiest, -above, 1.0) > length);
-        Estimate { error, noise: self.trace.sqrt(), interval: [lower, upper.max(error)] }
+        first_true(length + (sigmas + 1.0) * self.trace.sqrt(), |error| {
+            self.length_at(error, self.along_noisiest, -sigmas, 1.0) > length
+        })
     }
 
     /// How many times the maps would let a statistic with this true `error` pass at `tolerance`
@@ -138,6 +142,19 @@ fn largest_eigenvalue(mut matrix: Array2<f64>) -> f64 {
 impl Difference {
     /// The rms error over these bins, with its noise and interval.
     pub fn estimate(&self, levels: Levels) -> Estimate {
-        Spread::of(self).estimate(levels)
+        let [spread, cautious] =
+            [&self.covariance, &self.covariance_if_right].map(|covariance| Spread::of(self, covariance));
+        if !spread.is_known() {
+            return Estimate { error: spread.length, noise: f64::INFINITY, interval: [0.0, f64::INFINITY] };
+        }
+        let error = spread.error();
+        Estimate {
+            error,
+            noise: spread.trace.sqrt(),
+            interval: [
+                cautious.lower_limit(levels.below).min(error),
+                spread.upper_limit(levels.above).max(error),
+            ],
+        }
     }
 }

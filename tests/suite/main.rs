@@ -1,0 +1,19 @@
+//! All tests that go through the public library or the binaries. They are one crate, so that they link once.
+
+mod bad_input;
+mod calibration;
+mod commands;
+mod common;
+mod cosmology;
+mod dataset;
+mod files;
+mod gadget;
+mod golden;
+mod gravity;
+mod lognormal;
+mod painting;
+mod real_data;
+mod simulation;
+mod statistics;
+#[cfg(feature = "nn")]
+mod training;

@@ -1,0 +1,134 @@
+use crate::common::*;
+use psigan::lognormal::{Phases, partners};
+use psigan::nn::Labels;
+use psigan::train::{Budget, Settings, train};
+use psigan::{Cosmology, Emulator, Maps, Seed, Tolerance, compare};
+use std::time::Duration;
+
+const LABELS: Labels = Labels { cosmology: Cosmology::FIDUCIAL, redshift: 0.0 };
+
+fn settings(steps: usize) -> Settings {
+    Settings::compact(LABELS, Budget::Steps(steps), Some(Seed(1)))
+}
+
+fn emulate(emulator: &Emulator, maps: &Maps, seed: u64) -> Maps {
+    emulator.emulate(maps, &Cosmology::FIDUCIAL, 0.0, Seed(seed)).unwrap().maps
+}
+
+#[test]
+fn a_short_training_beats_the_lognormal_on_boxes_that_it_never_saw() {
+    let (desk, held_out) = (Desk::new(), slabs().select(36..72).unwrap());
+    let emulator = train(&slabs().select(0..36).unwrap(), &settings(80), &desk.path("model")).unwrap().into();
+    let lognormal = partners(&held_out, Phases::Random(Seed(2))).unwrap().maps.load().unwrap();
+    let [before, after] = [&lognormal, &emulate(&emulator, &lognormal, 3)]
+        .map(|maps| compare(maps, &held_out, Tolerance::default()).unwrap());
+    let error =
+        |comparison: &psigan::validate::Comparison, key| comparison.statistic(key).unwrap().estimate.error;
+    assert!(
+        error(&after, "pixel_counts") < error(&before, "pixel_counts") / 3.0
+            && error(&after, "peak_counts") < error(&before, "peak_counts") / 2.0
+            && error(&after, "power") < 1e-3,
+        "{before}\n{after}"
+    );
+}
+
+#[test]
+fn an_interrupted_run_ends_with_the_same_weights_on_any_threads() {
+    let desk = Desk::new();
+    with_threads(1, || train(&slabs(), &settings(6), &desk.path("unbroken")).unwrap());
+    // A stack that stops being readable partway: after the checks, the bins and three steps of eight maps.
+    let reads = std::sync::atomic::AtomicUsize::new(0);
+    let failing = slabs().derive(move |_, map| {
+        if reads.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < 3 * 72 + 24 {
+            Ok(map.clone())
+        } else {
+            Err(psigan::Error::new("unplugged"))
+        }
+    });
+    let often = Settings { checkpoint_every: Duration::ZERO, ..settings(6) };
+    assert!(
+        train(&failing, &often, &desk.path("broken")).is_err()
+            && desk.path("broken/checkpoint.safetensors").exists()
+    );
+    desk.refuses("train slabs.h5 --steps 7 -o broken", &["unfinished run", "delete this file"]);
+    desk.run(0, "train slabs.h5 --preset compact --steps 6 -o broken");
+    assert!(
+        desk.read("broken/generator.safetensors") == desk.read("unbroken/generator.safetensors")
+            && !desk.path("broken/checkpoint.safetensors").exists()
+    );
+}
+
+#[test]
+fn emulation_keeps_the_spectrum_at_any_size_and_repeats_bit_for_bit() {
+    let desk = Desk::new();
+    let emulator = train(&slabs(), &settings(10), &desk.path("model")).unwrap().into();
+    for shape in [[65, 65], [64, 96], [127, 50], [200, 200]] {
+        let lognormal = Maps::new("", (0..4).map(|seed| skewed(shape, 0.45, -2.0, seed)).collect()).unwrap();
+        let emulated = emulate(&emulator, &lognormal, 1);
+        let values = with_threads(1, || pixels(&emulated));
+        assert!(
+            values == with_threads(3, || pixels(&emulated))
+                && values != pixels(&emulate(&emulator, &lognormal, 2))
+                && values.iter().all(|&delta| delta > -1.0)
+        );
+        assert!(
+            compare(&emulated, &lognormal, Tolerance::default())
+                .unwrap()
+                .statistic("power")
+                .unwrap()
+                .difference
+                .iter()
+                .all(|miss| miss.abs() < 1e-3)
+        );
+    }
+}
+
+#[test]
+fn emulate_refuses_what_its_model_does_not_know() {
+    let desk = Desk::new();
+    desk.run(0, "train slabs.h5 --steps 1 -o model");
+    desk.run(0, "lognormal --like slabs.h5 -o in.npy");
+    desk.run(0, "emulate in.npy --model model --redshift 0 --box-size 125 --seed 1 -o out.npy");
+    desk.write("faint.npy", npy_f32(&[64, 64], skewed([64, 64], 0.02, -1.0, 1).values()));
+    let weights = desk.read("model/generator.safetensors");
+    desk.write("cut/generator.safetensors", &weights[..weights.len() - 9]);
+    desk.write(
+        "nan/generator.safetensors",
+        [&weights[..weights.len() - 4], &f32::NAN.to_le_bytes()].concat(),
+    );
+    for (options, word) in [
+        ("in.npy --redshift 0 --box-size 125", "--model"),
+        ("in.npy --model model --box-size 125", "--redshift"),
+        ("in.npy --model model --redshift 1 --box-size 125", "only z = 0"),
+        ("in.npy --model model --redshift 0 --box-size 250", "pixels of 1.9531"),
+        ("in.npy --model model --redshift 0 --box-size 125 --sigma-8 0.7", "0.834"),
+        ("faint.npy --model model --redshift 0 --box-size 125", "trained on"),
+        ("in.npy --model absent --redshift 0 --box-size 125", "no model"),
+        ("in.npy --model cut --redshift 0 --box-size 125", "not a whole"),
+        ("in.npy --model nan --redshift 0 --box-size 125", "not finite"),
+    ] {
+        desk.refuses(&format!("emulate {options} -o other.npy"), &[word]);
+    }
+}
+
+#[test]
+fn report_runs_the_chain_on_the_fixture_and_holds_out_whole_boxes() {
+    let desk = Desk::new();
+    let output = std::process::Command::new(env!("CARGO_BIN_EXE_report"))
+        .args(["--steps", "2", "-o"])
+        .arg(desk.path("report"))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(
+        desk.text("report/index.html").contains("emulated against N-body")
+            && desk.text("report/splits.csv").lines().count() == 1 + 3 * 2 * 8
+    );
+    assert_eq!(
+        desk.json("report/emulated.json")["candidate"],
+        serde_json::json!({"name": "emulated", "maps": 72, "groups": 12})
+    );
+    let trained_on =
+        Settings::compact(LABELS, Budget::Steps(2), None).describe(&slabs().select(24..72).unwrap()).unwrap();
+    assert_eq!(Emulator::load(desk.path("report/models/without-part-0")).unwrap().card().run, trained_on);
+}
