@@ -17,19 +17,26 @@ def index_radii(side: int) -> Values:
     return np.asarray(np.hypot(fft.fftfreq(side, 1 / side)[:, None], np.arange(side // 2 + 1)))
 
 
-class Triangles:
-    """B and Q at 24 angles, on the smallest grid on which no triangle aliases."""
+def highest_neighbours(delta: Map) -> Map:
+    padded = np.pad(delta, 1, "wrap")
+    vertical = np.maximum(padded[:-2], padded[2:])
+    columns = np.maximum(vertical, padded[1:-1])
+    return np.asarray(np.maximum(vertical[:, 1:-1], np.maximum(columns[:, :-2], columns[:, 2:])))
 
-    def __init__(self, side: int, box: float, sides: tuple[float, float]) -> None:
+
+class Triangles:
+    """B and Q at each angle, on the smallest grid on which no triangle aliases."""
+
+    def __init__(self, side: int, box: float, sides: tuple[float, float], width: float, angles: int) -> None:
         scale = 1000 / 512 * side / (2 * np.pi)
-        (a, b), width = np.multiply(sides, scale), 0.02 * scale
-        thirds = np.sqrt(a * a + b * b - 2 * a * b * np.cos(np.pi * (np.arange(24) + 0.5) / 24))
+        (a, b), width = np.multiply(sides, scale), width * scale
+        thirds = np.sqrt(a * a + b * b - 2 * a * b * np.cos(np.pi * (np.arange(angles) + 0.5) / angles))
         self.small = fft.next_fast_len(int(2 * (a + b) + 2 * width) + 2, real=True)
         radii = index_radii(self.small)
         shells = [np.nonzero((radii >= k - width / 2) & (radii < k + width / 2) & (radii > 0)) for k in (a, b, *thirds)]
         self.at = tuple(np.concatenate(axis) for axis in zip(*shells))
         self.source = (np.where(self.at[0] > self.small // 2, self.at[0] - self.small, self.at[0]), self.at[1])
-        self.shell = np.repeat(np.arange(26), [len(rows) for rows, _ in shells])
+        self.shell = np.repeat(np.arange(angles + 2), [len(rows) for rows, _ in shells])
         self.weight = np.where(self.at[1] == 0, 1, 2)
         self.same, self.unit = a == b, box**2 / side**4
         self.modes = np.bincount(self.shell, self.weight)
@@ -55,13 +62,13 @@ class Triangles:
 class Statistics:
     """At the paper's bins for z = 0."""
 
-    def __init__(self, side: int, box: float) -> None:
+    def __init__(self, side: int, box: float, width: float = 0.02, angles: int = 24) -> None:
         weights = np.ones((side, side // 2 + 1), np.float32)
         weights[:, [0, -1]] = 0.5
         weights[:: side // 2, [0, -1]] = 1
         self.rings, self.weights = index_radii(side).astype(np.intp).ravel(), weights.ravel()
         self.power_unit = box**2 / side**4 / np.bincount(self.rings, self.weights)
-        self.triangles = [Triangles(side, box, sides) for sides in ((0.4, 0.6), (0.4, 0.4))]
+        self.triangles = [Triangles(side, box, sides, width, angles) for sides in ((0.4, 0.6), (0.4, 0.4))]
 
     def power(self, spectrum: Modes) -> Values:
         squares = spectrum.real**2 + spectrum.imag**2
@@ -75,24 +82,21 @@ class Statistics:
         counts, kappas = np.zeros(32), []
         for pairs in (np.concatenate([down[:, 1:-1].ravel(), down[1:half, 0], down[:half, -1]]), across):
             mean = pairs.mean()
-            cosines = (pairs * (mean.conj() / abs(mean))).real.clip(-1, 1)
-            counts += np.bincount((np.arccos(cosines) * np.float32(32 / np.pi)).astype(np.uint8), minlength=33)[:32]
+            cosines = (pairs * (mean.conj() / abs(mean))).real.clip(-0.9999, 1)
+            counts += np.bincount((np.arccos(cosines) * np.float32(32 / np.pi)).astype(np.uint8), minlength=32)
             kappas.append(optimize.brentq(lambda k, r: special.i1e(k) / special.i0e(k) - r, 0, 1e3, (abs(mean),)))
         return np.concatenate([counts[::-1], counts]) / (counts.sum() * np.pi / 16), np.array(kappas)
 
-    def __call__(self, delta: Map) -> dict[str, Values]:
-        padded = np.pad(delta, 1, "wrap")
-        vertical = np.maximum(padded[:-2], padded[2:])
-        columns = np.maximum(vertical, padded[1:-1])
-        peaks = delta[delta > np.maximum(vertical[:, 1:-1], np.maximum(columns[:, :-2], columns[:, 2:]))]
-        places = ((np.log1p(delta) + np.float32(1.4)) * np.float32(64 / 2.8) + 1).clip(0, 65).astype(np.uint8)
-        spectrum = fft.rfft2(delta)
-        found = {
-            "pixel_counts": np.bincount(places.ravel(), minlength=66)[1:65].astype(float),
-            "peak_counts": np.histogram(peaks, 64, (-0.6, 2))[0].astype(float),
-            "power": self.power(spectrum),
-        }
+    def of_modes(self, spectrum: Modes) -> dict[str, Values]:
+        found = {"power": self.power(spectrum)}
         found["phase_differences"], found["von_mises_kappa"] = self.phases(spectrum)
         for label, triangles in enumerate(self.triangles, 1):
             found[f"bispectrum_{label}"], found[f"reduced_bispectrum_{label}"] = triangles(spectrum)
         return found
+
+    def __call__(self, delta: Map) -> dict[str, Values]:
+        places = ((np.log1p(delta) + np.float32(1.4)) * np.float32(64 / 2.8) + 1).clip(0, 65).astype(np.uint8)
+        return self.of_modes(fft.rfft2(delta)) | {
+            "pixel_counts": np.bincount(places.ravel(), minlength=66)[1:65].astype(float),
+            "peak_counts": np.histogram(delta[delta > highest_neighbours(delta)], 64, (-0.6, 2))[0].astype(float),
+        }

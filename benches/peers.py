@@ -1,6 +1,7 @@
 """Times psigan beside its peers, in one run: python benches/peers.py
 
-It prints the table of docs/speed.md. Run it on a quiet machine, after `cargo build`.
+It prints the table of docs/speed.md. Run it on a quiet machine, after `cargo build`, with
+OPENBLAS_NUM_THREADS=1 so that two NumPy processes do not fight over two cores.
 """
 
 import contextlib
@@ -18,6 +19,7 @@ from pathlib import Path
 import MAS_library
 import numpy as np
 import Pk_library
+from numpy_gate import Gate
 from numpy_statistics import Statistics
 from scipy import fft
 
@@ -40,9 +42,10 @@ def criterion(name: str, size: int, threads: int) -> float:
 
 
 def psigan(*arguments: object) -> None:
-    subprocess.run(
-        [PSIGAN, *map(str, arguments)], env=os.environ | {"RAYON_NUM_THREADS": "2"}, check=True, capture_output=True
-    )
+    command, two_cores = [str(PSIGAN), *map(str, arguments)], os.environ | {"RAYON_NUM_THREADS": "2"}
+    done = subprocess.run(command, env=two_cores, check=False, capture_output=True)
+    if done.returncode not in (0, 3):
+        raise RuntimeError(done.stdout + done.stderr)
 
 
 def row(work: str, cores: int, ours: float, peer: str, theirs: float) -> None:
@@ -55,6 +58,12 @@ def measure_half(path: Path, half: int) -> None:
         statistics(np.asarray(delta))
 
 
+def measure_gate(path: Path, stored: Path) -> None:
+    gate = Gate(512, 1000, json.loads(stored.read_text())["bins"])
+    for delta in np.load(path, mmap_mode="r"):
+        gate(np.asarray(delta))
+
+
 def numpy_power(statistics: Statistics, delta: np.ndarray) -> None:
     statistics.power(fft.rfft2(delta))
 
@@ -63,10 +72,10 @@ def main(folder: Path) -> None:
     print("| Work | Cores | psigan [ms] | Peer | Peer [ms] | Ratio |\n|---|---|---|---|---|---|")
     psigan("power", "-o", folder / "pk.txt")
 
-    def draw(side: int, count: int) -> Path:
+    def draw(side: int, count: int, seed: int = 1) -> Path:
         shape = ["--pixels", side, "--box-size", side * 1000 / 512, "--count", count, "--depth", 62.5]
-        psigan("lognormal", "--power", folder / "pk.txt", *shape, "-o", folder / "maps.npy")
-        return folder / "maps.npy"
+        psigan("lognormal", "--power", folder / "pk.txt", *shape, "--seed", seed, "-o", folder / f"{seed}.npy")
+        return folder / f"{seed}.npy"
 
     for side in (128, 500, 512, 2048):
         delta, box = np.load(draw(side, 1))[0], side * 1000 / 512
@@ -80,6 +89,13 @@ def main(folder: Path) -> None:
         theirs = seconds(lambda: pool.starmap(measure_half, [(path, 0), (path, 1)]), 3)
     ours = seconds(lambda: psigan("measure", path, "--box-size", 1000, "--bins", "paper", "--redshift", 0), 3)
     row("`psigan measure`, 256 maps of 512²", 2, ours, "NumPy", theirs)
+
+    other, stored = draw(512, 256, 2), folder / "stored.json"
+    psigan("measure", path, "--box-size", 1000, "--json", stored)
+    with multiprocessing.Pool(2) as pool:
+        theirs = seconds(lambda: pool.starmap(measure_gate, [(path, stored), (other, stored)]), 3)
+    ours = seconds(lambda: psigan("compare", other, "--reference", path, "--box-size", 1000), 3)
+    row("`psigan compare`, 256 maps of 512² a side", 2, ours, "NumPy", theirs)
 
     positions = np.random.default_rng(1).random((256**3, 3), np.float32)
     serial = seconds(lambda: MAS_library.MA(positions, np.zeros((256,) * 3, np.float32), 1.0, "PCS"), 3)

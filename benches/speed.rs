@@ -5,7 +5,10 @@ use psigan::cosmology::{LinearPower, slab_power};
 use psigan::field::{Cube, Fft, Geometry, Masses, Rings, Spline};
 use psigan::lognormal::{Ensemble, Target, partner};
 use psigan::seed::white_noise;
-use psigan::stats::{Binning, Bispectrum, Estimator, PeakCounts, PhaseDifferences, PixelCounts, Plan, Power};
+use psigan::stats::{
+    AllTriangles, Anisotropy, Binning, Bins, Bispectrum, Estimator, Extremum, Minkowski, PeakCounts,
+    PhaseDifferences, PixelCounts, Plan, Power, Scattering, Seam,
+};
 use psigan::{Cosmology, Maps, Seed};
 use rand::RngExt;
 use std::time::Duration;
@@ -37,19 +40,29 @@ fn statistics(criterion: &mut Criterion) {
             criterion.bench_with_input(BenchmarkId::new(name, side), &(), |bencher, ()| bencher.iter(work));
         };
 
+        let (gate, edges) = (Binning::new(Bins::Gate, &stack).unwrap(), &binning.footprint);
+
         // These share one transform of the map, which is timed with P(k).
-        let estimators: [(&str, Box<dyn Estimator>); 5] = [
-            ("pixels", Box::new(PixelCounts::new(&binning.pixels).unwrap())),
-            ("peaks", Box::new(PeakCounts::new(&binning.peaks).unwrap())),
+        let estimators: [(&str, Box<dyn Estimator>); 10] = [
+            ("pixels", Box::new(PixelCounts::new(&binning.pixels, edges).unwrap())),
+            ("peaks", Box::new(PeakCounts::new(Extremum::Peak, geometry, edges, &binning.peaks).unwrap())),
             ("phases", Box::new(PhaseDifferences)),
             ("bispectra_1", Box::new(Bispectrum::new("1", geometry, &binning.triangles[0]).unwrap())),
             ("bispectra_2", Box::new(Bispectrum::new("2", geometry, &binning.triangles[1]).unwrap())),
+            ("minkowski", Box::new(Minkowski::new(geometry, edges, &gate.pixels).unwrap())),
+            ("scattering", Box::new(Scattering::new(geometry))),
+            ("all_triangles", Box::new(AllTriangles::new(geometry))),
+            ("anisotropy", Box::new(Anisotropy::new(geometry))),
+            ("seam", Box::new(Seam::new(edges))),
         ];
         estimators
             .iter()
             .for_each(|(name, estimator)| time(name, &|| estimator.measure(&map, &spectrum).len()));
-        let (power, plan, rings) =
-            (Power::new(geometry), Plan::new(geometry, &binning).unwrap(), Rings::new(geometry));
+        let (power, plan, rings) = (
+            Power::new(geometry, &gate.settings),
+            Plan::new(geometry, &binning).unwrap(),
+            Rings::new(geometry),
+        );
         time("power", &|| power.measure(&map, &fft.forward(map.values())).len());
         time("all", &|| plan.measure(&stack).unwrap().count());
         let (target, phases) =

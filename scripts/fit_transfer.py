@@ -120,7 +120,8 @@ def left_out(cache: Path) -> dict[str, object]:
         [*corner, *np.array(HYPERCUBE[3:])[[0, 1], [i % 2, i // 2 % 2]]]
         for i, corner in enumerate(itertools.product(*HYPERCUBE[:3]))
     ]
-    inside = np.random.default_rng(1).uniform(*np.transpose(HYPERCUBE), (16, 5)).round(4).tolist()
+    lows, highs = np.transpose(HYPERCUBE)
+    inside = np.random.default_rng(1).uniform(lows, highs, (16, 5)).round(4).tolist()
     k = np.array([float(f"{k:.5e}") for k in np.geomspace(1e-3, 5, 300)])
     runs = []
     for omega_m, omega_b, hubble, n_s, sigma_8 in corners + inside:

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Lognormal maps: a .npy or HDF5 file of shape [count, n, m] or [n, m]
+    /// Lognormal maps: a file or folder, of shape [count, n, m] or [n, m]
     maps: PathBuf,
     /// The folder that train wrote
     #[arg(long)]

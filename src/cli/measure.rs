@@ -1,18 +1,25 @@
 //! `psigan measure`.
 
-use super::options::{MapOptions, keep_inputs};
+use super::options::{MapOptions, SkyOptions, keep_inputs, labelled};
 use crate::cosmology::check_redshift;
 use crate::field::Spline;
 use crate::stats::{Binning, Bins, Statistics};
-use crate::{Result, Verdict};
+use crate::validate::Rules;
+use crate::{Maps, Result, Verdict};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .npy or HDF5 file of shape [count, n, m] or [n, m]
-    maps: PathBuf,
+    /// .npy, .npz, HDF5 or FITS files of shape [count, n, m] or [n, m], folders of them, or a .txt list
+    #[arg(required = true)]
+    maps: Vec<PathBuf>,
     #[command(flatten)]
     options: MapOptions,
+    #[command(flatten)]
+    sky: SkyOptions,
+    /// The TOML file that compare takes, for its statistics and bins
+    #[arg(long, value_name = "FILE", conflicts_with = "bins")]
+    config: Option<PathBuf>,
     /// Write the means, their errors and each map's values; compare takes this as a --reference
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -38,11 +45,21 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        keep_inputs([&self.maps].into_iter().chain(&self.groups), self.json.iter().chain(&self.csv))?;
+        keep_inputs(
+            self.maps.iter().chain([&self.groups, &self.config, &self.sky.mask].into_iter().flatten()),
+            self.json.iter().chain(&self.csv),
+        )?;
         self.redshift.into_iter().try_for_each(check_redshift)?;
-        let mut maps = self.options.open(&self.maps, self.groups.as_deref())?;
+        let rules = self.config.as_ref().map(Rules::read).transpose()?;
+        let mut maps = labelled(
+            self.sky.open(&self.maps, &self.sky.reading(&self.options)?)?,
+            self.groups.as_deref(),
+            Maps::grouped,
+        )?;
         maps.about.redshift = self.redshift.or(maps.about.redshift);
-        let mut binning = Binning { window: self.window, ..Binning::new(self.bins, &maps)? };
+        let mut binning =
+            rules.map_or_else(|| Binning::new(self.bins, &maps), |rules| rules.binning(&maps))?;
+        binning.window = self.window;
         for (triangles, &sides) in
             binning.triangles.iter_mut().zip(self.triangles.unwrap_or_default().as_chunks().0)
         {
@@ -53,10 +70,11 @@ impl Args {
         self.csv.iter().try_for_each(|path| statistics.write_csv(path))?;
 
         say!(
-            "{}: {} maps of {}\n\n{:<22}{:<19}{:>5}{:>12}{:>12}{:>15}",
+            "{}: {} maps of {}, {}\n\n{:<22}{:<21}{:>5}{:>12}{:>12}{:>15}",
             maps.name(),
             maps.count(),
             maps.geometry(),
+            maps.footprint,
             "key",
             "statistic",
             "bins",
@@ -73,7 +91,7 @@ impl Args {
             let [lowest, highest, error] = [means.first(), means.last(), errors.get(errors.len() / 2)]
                 .map(|value| value.map_or("-".into(), |value| format!("{value:.3e}")));
             say!(
-                "{:<22}{:<19}{:>5}{lowest:>12}{highest:>12}{error:>15}",
+                "{:<22}{:<21}{:>5}{lowest:>12}{highest:>12}{error:>15}",
                 column.series.key,
                 column.series.title,
                 means.len()

@@ -1,6 +1,7 @@
 //! Options and output that several commands share.
 
 use crate::error::ensure;
+use crate::field::{Footprint, Mask};
 use crate::lognormal::Matched;
 use crate::maps::{Field, Reading, read_labels};
 use crate::{Cosmology, Maps, Result, Seed, Verdict};
@@ -17,7 +18,7 @@ pub struct MapOptions {
     /// The cosmic mean density in the file's units, for --field density [default: 1]
     #[arg(long, value_name = "RHO")]
     mean_density: Option<f64>,
-    /// The HDF5 dataset, if the file has several
+    /// The array's name, in an HDF5, .npz or FITS file that has several
     #[arg(long, value_name = "NAME")]
     dataset: Option<String>,
 }
@@ -29,13 +30,43 @@ impl MapOptions {
             field: self.field,
             mean_density: self.mean_density,
             dataset: self.dataset.clone(),
-            allow_negative_density: false,
+            ..Reading::default()
         }
     }
 
     /// Opens a stack, with the labels in the file `groups` if there is one.
     pub fn open(&self, path: &Path, groups: Option<&Path>) -> Result<Maps> {
         labelled(Maps::read_with(path, &self.reading())?, groups, Maps::grouped)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SkyOptions {
+    /// The maps are patches of sky: --box-size is in arcminutes, the field is a convergence, and P(k) is C(ℓ)
+    #[arg(long)]
+    arcmin: bool,
+    /// The maps' edges do not join; --arcmin and --mask imply this
+    #[arg(long)]
+    non_periodic: bool,
+    /// An array that is 1 where the maps count; they may then hold only those pixels, as [count, kept]
+    #[arg(long, value_name = "FILE")]
+    pub mask: Option<PathBuf>,
+}
+
+impl SkyOptions {
+    pub fn reading(&self, options: &MapOptions) -> Result<Reading> {
+        let unmasked = if self.non_periodic { Footprint::Bounded } else { Footprint::Periodic };
+        let footprint = self.mask.as_ref().map(Mask::read).transpose()?.map_or(unmasked, Footprint::Masked);
+        Ok(Reading { arcmin: self.arcmin, footprint, ..options.reading() })
+    }
+
+    /// Opens files as one stack. A mask that lies among them is not taken for a map.
+    pub fn open(&self, paths: &[PathBuf], reading: &Reading) -> Result<Maps> {
+        let (mut files, mask) =
+            (crate::maps::files(paths)?, self.mask.as_ref().and_then(|mask| mask.canonicalize().ok()));
+        files.retain(|file| mask.is_none() || file.canonicalize().ok() != mask);
+        Maps::read_all(&files, reading)
+            .map(|maps| if let [path] = paths { maps.named(path.display().to_string()) } else { maps })
     }
 }
 
@@ -127,12 +158,15 @@ impl OutputOptions {
     }
 }
 
-/// Refuses to write over an input.
+/// Refuses to write over an input, or over a file of maps that one stands for.
 pub fn keep_inputs<'a>(
     inputs: impl IntoIterator<Item = &'a PathBuf>,
     outputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
-    let inputs: Vec<PathBuf> = inputs.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let within =
+        |path: &PathBuf| [vec![path.clone()], crate::maps::files(&[path]).unwrap_or_default()].concat();
+    let inputs: Vec<PathBuf> =
+        inputs.into_iter().flat_map(within).filter_map(|path| path.canonicalize().ok()).collect();
     for output in outputs {
         ensure!(!output.canonicalize().is_ok_and(|path| inputs.contains(&path)), "{}: this is an input too, and writing it would lose that", output.display(); "choose another name for the output");
     }

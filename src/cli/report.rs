@@ -15,7 +15,7 @@ use std::path::PathBuf;
     after_help = "The budget is for each of the three trainings; with none, it is 150 steps.\nThe exit code is 0 whatever the verdicts are, and 2 for bad input."
 )]
 pub struct Args {
-    /// N-body maps: a .npy or HDF5 file of shape [count, n, m] [default: the built-in simulated slabs]
+    /// N-body maps: a file or folder, of shape [count, n, m] [default: the built-in simulated slabs]
     maps: Option<PathBuf>,
     /// The maps' redshift, if the file does not say
     #[arg(long, value_name = "Z", allow_negative_numbers = true)]

@@ -34,7 +34,7 @@ impl BudgetOptions {
     after_help = "With no budget, training takes 10 minutes. An interrupted run goes on when the command is repeated."
 )]
 pub struct Args {
-    /// N-body maps: a .npy or HDF5 file of shape [count, n, m]
+    /// N-body maps: a file or folder, of shape [count, n, m]
     maps: PathBuf,
     /// The kind of generator
     #[arg(long, default_value = "compact", ignore_case = true)]

@@ -6,7 +6,7 @@ use crate::error::{At, bail, ensure};
 use crate::field::{Cube, Map, Spline};
 use crate::io::ArrayFile;
 use crate::io::gadget::Snapshot;
-use crate::io::npy::NpyArray;
+use crate::io::npy;
 use crate::{Cosmology, Result, Seed, nbody};
 use std::path::{Path, PathBuf};
 
@@ -100,7 +100,7 @@ impl Quijote {
     }
 
     fn read_grid(&self, path: &Path) -> Result<Cube> {
-        let (array, side) = (NpyArray::open(path)?, self.pixels);
+        let (array, side) = (npy::open(path)?, self.pixels);
         ensure!(
             array.shape() == [side; 3],
             "the array has shape {:?}, but its name says {side}³",

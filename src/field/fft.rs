@@ -46,6 +46,35 @@ impl<T: FftNum> Spectrum<T> {
         col * self.shape[0] + if row < 0 { self.shape[0] - row.unsigned_abs() } else { row as usize }
     }
 
+    /// The mode with any signed indices, in a whole spectrum.
+    pub fn at(&self, row: isize, col: isize) -> Complex<T> {
+        let [rows, cols] = self.shape.map(|side| side as isize);
+        let stored = |row: isize, col: isize| {
+            self.modes[(col.rem_euclid(cols) * rows + row.rem_euclid(rows)) as usize]
+        };
+        if 2 * col.rem_euclid(cols) > cols { stored(-row, -col).conj() } else { stored(row, col) }
+    }
+
+    /// The modes of the same field sampled on a grid that is no finer, less those that it cannot hold.
+    #[must_use]
+    pub fn on_grid(&self, shape: [usize; 2]) -> Self {
+        let ([rows, cols], mut coarse) = (shape, Self::zeros(shape, usize::MAX));
+        let scale = T::from_f64((rows * cols) as f64 / (self.shape[0] * self.shape[1]) as f64)
+            .expect("a float holds any ratio");
+        let copy = |(to, from): (&mut Complex<T>, &Complex<T>)| *to = from.scale(scale);
+        for (to, from) in coarse
+            .modes
+            .chunks_exact_mut(rows)
+            .zip(self.modes.chunks_exact(self.shape[0]))
+            .take(cols.div_ceil(2))
+        {
+            let negative = (rows - 1) / 2;
+            to[..=negative].iter_mut().zip(from).for_each(copy);
+            to[rows - negative..].iter_mut().zip(&from[from.len() - negative..]).for_each(copy);
+        }
+        coarse
+    }
+
     /// Replaces each mode, given its signed row and column index.
     #[inline(always)]
     pub fn update(&mut self, new: impl Fn(isize, isize, Complex<T>) -> Complex<T>) {
@@ -62,6 +91,15 @@ impl<T: FftNum> Spectrum<T> {
 #[inline(always)]
 pub fn frequency(index: usize, side: usize) -> isize {
     if 2 * index > side { index as isize - side as isize } else { index as isize }
+}
+
+/// The least size of at least `needed` that transforms quickly.
+pub(crate) fn fast_size(needed: usize) -> usize {
+    [8, 12, 36, 40, 108]
+        .map(|factor: usize| factor * needed.div_ceil(factor).next_power_of_two())
+        .into_iter()
+        .min()
+        .unwrap_or(needed)
 }
 
 /// Plans for one map shape, shared between threads. Large maps use all threads.

@@ -6,31 +6,33 @@ use serde::{Deserialize, Serialize};
 use std::f64::consts::{PI, TAU};
 use std::fmt;
 
-/// A periodic grid of square pixels.
+/// A grid of square pixels. On an angular one, read radians for Mpc/h, and ℓ for k.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Stored", into = "Stored")]
 pub struct Geometry {
     rows: usize,
     cols: usize,
     box_size: f64,
+    angular: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
     shape: [usize; 2],
     box_size: f64,
+    arcmin: bool,
 }
 
 impl TryFrom<Stored> for Geometry {
     type Error = crate::Error;
-    fn try_from(Stored { shape, box_size }: Stored) -> Result<Self> {
-        Self::new(shape[0], shape[1], box_size)
+    fn try_from(Stored { shape, box_size, arcmin }: Stored) -> Result<Self> {
+        Ok(Self { angular: arcmin, ..Self::new(shape[0], shape[1], box_size)? })
     }
 }
 
 impl From<Geometry> for Stored {
-    fn from(Geometry { rows, cols, box_size }: Geometry) -> Self {
-        Self { shape: [rows, cols], box_size }
+    fn from(Geometry { rows, cols, box_size, angular }: Geometry) -> Self {
+        Self { shape: [rows, cols], box_size, arcmin: angular }
     }
 }
 
@@ -54,7 +56,38 @@ impl Geometry {
             (1e-3..=1e7).contains(&box_size),
             "the box size is {box_size}, but it must be between 0.001 and 1e7 Mpc/h"
         );
-        Ok(Self { rows, cols, box_size })
+        Ok(Self { rows, cols, box_size, angular: false })
+    }
+
+    /// The same grid as a flat patch of sky, whose box size is in arcminutes.
+    #[must_use]
+    pub fn in_arcminutes(self) -> Self {
+        Self { angular: true, ..self }
+    }
+
+    /// Whether it is a patch of sky.
+    pub fn is_angular(&self) -> bool {
+        self.angular
+    }
+
+    /// With rows and columns swapped.
+    #[must_use]
+    pub fn transposed(self) -> Self {
+        Self { rows: self.cols, cols: self.rows, ..self }
+    }
+
+    /// The name of the unit of area, or of its square.
+    pub fn unit_of_area(&self, power: usize) -> &'static str {
+        [["(Mpc/h)²", "(Mpc/h)⁴"], ["sr", "sr²"]][usize::from(self.angular)][power - 1]
+    }
+
+    /// The label of an axis of wavenumbers.
+    pub fn wavenumber_label(&self) -> &'static str {
+        if self.angular { "ℓ" } else { "k [h/Mpc]" }
+    }
+
+    fn longer_side(&self) -> f64 {
+        if self.angular { (self.box_size / 60.0).to_radians() } else { self.box_size }
     }
 
     /// `[rows, cols]`.
@@ -67,14 +100,14 @@ impl Geometry {
         self.rows * self.cols
     }
 
-    /// The longer side, in Mpc/h.
+    /// The longer side, in Mpc/h or arcminutes.
     pub fn box_size(&self) -> f64 {
         self.box_size
     }
 
     /// The side of a pixel, in Mpc/h.
     pub fn pixel(&self) -> f64 {
-        self.box_size / self.rows.max(self.cols) as f64
+        self.longer_side() / self.rows.max(self.cols) as f64
     }
 
     /// The area, in (Mpc/h)².
@@ -84,7 +117,7 @@ impl Geometry {
 
     /// k_F, the lowest wavenumber, in h/Mpc.
     pub fn fundamental(&self) -> f64 {
-        TAU / self.box_size
+        TAU / self.longer_side()
     }
 
     /// π/pixel, in h/Mpc.
@@ -106,12 +139,16 @@ impl Geometry {
 
     /// Whether the shapes are equal, and the sizes too as far as single precision tells.
     pub fn matches(&self, other: &Self) -> bool {
-        self.shape() == other.shape() && (self.box_size / other.box_size - 1.0).abs() < 1e-6
+        self.shape() == other.shape()
+            && self.angular == other.angular
+            && (self.box_size / other.box_size - 1.0).abs() < 1e-6
     }
 }
 
 impl fmt::Display for Geometry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}×{} pixels of {:.4} Mpc/h", self.rows, self.cols, self.pixel())
+        let (pixel, unit) =
+            (self.box_size / self.rows.max(self.cols) as f64, if self.angular { "arcmin" } else { "Mpc/h" });
+        write!(f, "{}×{} pixels of {pixel:.4} {unit}", self.rows, self.cols)
     }
 }

@@ -17,7 +17,7 @@ pub enum Quantity {
     Convergence,
 }
 
-/// A periodic map of finite values.
+/// A map of finite values.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Map {
     geometry: Geometry,
@@ -39,7 +39,7 @@ impl Map {
                 (values.iter().position(|&value| !usable(value)).unwrap_or(0), geometry.shape()[1]);
             bail!(
                 "pixel [{}, {}] is {:e}, but every value must be finite and within ±1e12", at / cols, at % cols, values[at];
-                "fill in the missing pixels or leave this map out, and check --field"
+                "fill in the missing pixels, leave them out with --mask or leave this map out, and check --field"
             );
         }
         Ok(Self { geometry, quantity, values, origin: None })
@@ -123,7 +123,6 @@ impl Map {
         });
         let (outer, inner) = if transpose { (cols, rows) } else { (rows, cols) };
         let values = outer.iter().flat_map(|a| inner.iter().map(move |b| self.values[a + b])).collect();
-        let geometry = Geometry::new(outer.len(), inner.len(), self.geometry.box_size());
-        Self { geometry: geometry.expect("the sides are only swapped"), values, ..*self }
+        Self { geometry: if transpose { self.geometry.transposed() } else { self.geometry }, values, ..*self }
     }
 }

@@ -42,6 +42,26 @@ pub fn sum_of<T: Copy>(values: &[T], term: impl Fn(T) -> f32) -> f64 {
     total
 }
 
+/// The sum over places of the product of lists of one length.
+#[inline(always)]
+pub fn dot<const N: usize>(factors: [&[f32]; N]) -> f64 {
+    let (length, mut total) = (factors[0].len(), 0.0);
+    let chunks = factors.map(|values| &values.as_chunks::<32>().0[..length / 32]);
+    for start in (0..length / 32).step_by(32) {
+        let mut lanes = [0.0_f32; 32];
+        for chunk in start..(start + 32).min(length / 32) {
+            for (at, lane) in lanes.iter_mut().enumerate() {
+                *lane += chunks.iter().map(|values| values[chunk][at]).product::<f32>();
+            }
+        }
+        total += f64::from(lanes.iter().sum::<f32>());
+    }
+    total
+        + (length / 32 * 32..length)
+            .map(|at| factors.iter().map(|values| f64::from(values[at])).product::<f64>())
+            .sum::<f64>()
+}
+
 /// The mean.
 pub fn mean(values: &[f32]) -> f64 {
     wide!(sum_of(values, |value| value)) / values.len() as f64

@@ -2,6 +2,7 @@
 
 mod cube;
 mod fft;
+mod footprint;
 mod geometry;
 mod map;
 pub mod math;
@@ -12,7 +13,9 @@ pub(crate) mod spline;
 mod warp;
 
 pub use cube::{Cube, CubeModes, Slabs};
+pub(crate) use fft::fast_size;
 pub use fft::{Fft, Spectrum, frequency};
+pub use footprint::{Footprint, Mask, tapered};
 pub use geometry::Geometry;
 pub use map::{Map, Quantity};
 pub use paint::{Cells, Masses, reordered, wrap};

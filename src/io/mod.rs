@@ -1,10 +1,13 @@
 //! File formats, and nothing else: each module stores its own types through these.
 
 pub mod atomic;
+pub mod fits;
 pub mod gadget;
 pub mod hdf5;
 pub mod json;
 pub mod npy;
+pub mod npz;
+pub mod raw;
 #[cfg(feature = "nn")]
 pub mod safetensors;
 pub mod text;
@@ -58,6 +61,19 @@ pub trait ArrayFile: Send + Sync {
     /// # Errors
     /// If the file cannot be read.
     fn read(&self, range: Range<usize>) -> Result<Vec<f32>>;
+}
+
+/// Of a file's named arrays, the one that is asked for, or else the only one.
+pub(crate) fn choose<T>(mut arrays: Vec<(String, T)>, asked: Option<&str>) -> Result<T> {
+    let asked = asked.map(|name| name.trim_start_matches('/'));
+    match arrays.iter().position(|(name, _)| asked.map_or(arrays.len() == 1, |asked| asked == name)) {
+        Some(at) => Ok(arrays.swap_remove(at).1),
+        None if arrays.is_empty() => bail!("the file has no array with two or more axes"),
+        None => {
+            let names: Vec<&String> = arrays.iter().map(|(name, _)| name).take(20).collect();
+            bail!("the datasets that could hold maps are {names:?}"; "name one with --dataset")
+        }
+    }
 }
 
 fn check_version(found: u64, latest: u64) -> Result<()> {

@@ -7,60 +7,56 @@ use std::path::Path;
 /// The largest table that is read, in bytes.
 const MAX_BYTES: u64 = 256 << 20;
 
+/// A file's text, less any byte-order mark.
+///
+/// # Errors
+/// If it cannot be read as UTF-8, or is over 256 MB.
+pub fn read(path: &Path) -> Result<String> {
+    ensure!(
+        std::fs::metadata(path)?.len() <= MAX_BYTES,
+        "a text file may have at most {} MB",
+        MAX_BYTES >> 20
+    );
+    Ok(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned())
+}
+
 /// The cells of a text file, less comments and empty rows.
 pub struct Table {
     /// Each row, with its line number counted from 1.
     pub rows: Vec<(usize, Vec<String>)>,
+    /// The cells of a comment just above the first row, where `numpy.savetxt` puts its header.
+    pub commented_header: Option<Vec<String>>,
 }
 
 impl Table {
     /// # Errors
     /// If the file cannot be read as UTF-8 text, or is over 256 MB.
     pub fn read(path: &Path) -> Result<Self> {
-        ensure!(
-            std::fs::metadata(path)?.len() <= MAX_BYTES,
-            "a table may have at most {} MB",
-            MAX_BYTES >> 20
-        );
-        Self::parse(&std::fs::read_to_string(path)?)
+        Self::parse(&read(path)?)
     }
 
     /// # Errors
     /// If a line's quotes cannot be read.
     pub fn parse(text: &str) -> Result<Self> {
-        let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
-        let lines: Vec<(usize, &str)> =
-            (1..).zip(lines.map(without_comment)).filter(|(_, line)| !line.trim().is_empty()).collect();
+        let all: Vec<&str> = text.lines().flat_map(|line| line.split('\r')).collect();
+        let lines: Vec<(usize, &str)> = (1..)
+            .zip(all.iter().copied().map(without_comment))
+            .filter(|(_, line)| !line.trim().is_empty())
+            .collect();
         // A title comes first and a footer last, so the middle line shows the separator.
         let typical = lines.get(lines.len() / 2).map_or("", |(_, line)| line.trim());
-        let separator =
-            [b';', b'\t', b'|', b','].into_iter().find(|&byte| typical.as_bytes().contains(&byte));
+        let unquoted = |byte: &u8| typical.split('"').step_by(2).any(|part| part.as_bytes().contains(byte));
+        let separator = [b';', b'\t', b'|', b','].into_iter().find(unquoted).unwrap_or(b' ');
         let mut rows = Vec::new();
-        for (number, line) in lines {
-            let mut cells: Vec<String> = match separator {
-                Some(byte) if byte != b'\t' => {
-                    let mut reader = csv::ReaderBuilder::new()
-                        .has_headers(false)
-                        .delimiter(byte)
-                        .buffer_capacity(256)
-                        .from_reader(line.as_bytes());
-                    reader
-                        .records()
-                        .next()
-                        .transpose()?
-                        .iter()
-                        .flatten()
-                        .map(|cell| cell.trim().to_owned())
-                        .collect()
-                }
-                _ => line.split_whitespace().map(|cell| cell.trim_matches('"').to_owned()).collect(),
-            };
-            cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-            if !cells.is_empty() {
-                rows.push((number, cells));
-            }
+        for &(number, line) in &lines {
+            rows.extend(Some((number, cells(line, separator)?)).filter(|(_, cells)| !cells.is_empty()));
         }
-        Ok(Self { rows })
+        let above = all[..lines.first().map_or(0, |(number, _)| number - 1)]
+            .iter()
+            .rfind(|line| !line.trim().is_empty());
+        let commented_header =
+            above.map(|line| cells(line.trim_start_matches(['#', ' ']), separator)).transpose()?;
+        Ok(Self { rows, commented_header })
     }
 
     /// The rows as numbers, after any title and header lines.
@@ -93,6 +89,27 @@ impl Table {
         }
         Ok(rows)
     }
+}
+
+/// A line's cells, less any empty ones at its end.
+fn cells(line: &str, separator: u8) -> Result<Vec<String>> {
+    let blank = separator.is_ascii_whitespace();
+    // Tabs may be mixed with spaces between numbers, but a label between tabs may hold a space.
+    let spaced = separator == b' '
+        || blank && (!line.contains('\t') || line.split_whitespace().all(|cell| number(cell).is_some()));
+    if spaced && !line.contains('"') {
+        return Ok(line.split_whitespace().map(String::from).collect());
+    }
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .delimiter(if spaced { b' ' } else { separator })
+        .buffer_capacity(256)
+        .from_reader(line.as_bytes());
+    let mut cells: Vec<String> =
+        reader.records().next().transpose()?.iter().flatten().map(|cell| cell.trim().to_owned()).collect();
+    cells.retain(|cell| !blank || !cell.is_empty());
+    cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+    Ok(cells)
 }
 
 /// A comment starts with a `#` at the start of a line or between blanks.

@@ -2,12 +2,12 @@
 
 use crate::Result;
 use crate::error::{At, bail, ensure};
-use crate::io::npy::NpyArray;
+use crate::io::npy;
 use crate::io::text::{Table, number};
 use std::path::Path;
 
 /// What a column of labels may be called.
-const HEADERS: [&str; 7] = ["group", "label", "simulation", "sim", "run", "box", "id"];
+pub(super) const HEADERS: [&str; 7] = ["group", "simulation", "sim", "run", "box", "label", "id"];
 
 /// Reads one label for each map: a .npy of numbers, or text with the labels down a column or
 /// along one line. Of several columns, the one headed `group`, `label`, `simulation`, `sim`,
@@ -18,7 +18,7 @@ const HEADERS: [&str; 7] = ["group", "label", "simulation", "sim", "run", "box",
 pub fn read_labels(path: impl AsRef<Path>) -> Result<Vec<String>> {
     let path = path.as_ref();
     let labels = if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("npy")) {
-        NpyArray::open(path)
+        npy::open(path)
             .and_then(|array| array.read_all())
             .map(|values| values.iter().map(f64::to_string).collect())
     } else {

@@ -1,16 +1,21 @@
 //! Stacks of maps, which are read or computed one at a time so that memory does not grow with them.
 
+mod joined;
 mod labels;
 mod plausible;
 mod read;
+mod stored;
+mod strata;
 mod write;
 
+pub use joined::files;
 pub(crate) use labels::check_labels;
 pub use labels::read_labels;
 pub use read::{Field, Reading};
+pub use strata::Strata;
 
 use crate::error::ensure;
-use crate::field::{Geometry, Map, Quantity};
+use crate::field::{Footprint, Geometry, Map, Quantity};
 use crate::{Cosmology, Result, Seed, progress};
 use rayon::prelude::*;
 use std::sync::Arc;
@@ -28,6 +33,11 @@ pub struct About {
     pub seed: Option<Seed>,
 }
 
+/// At most `most` of the indices below `count`.
+pub(crate) fn spread_evenly(count: usize, most: usize) -> impl Iterator<Item = usize> {
+    (0..count.min(most)).map(move |index| index * count / count.min(most))
+}
+
 /// Maps of one geometry. Cloning copies no pixels.
 #[derive(Clone)]
 pub struct Maps {
@@ -37,6 +47,8 @@ pub struct Maps {
     count: usize,
     groups: Option<Vec<String>>,
     source: Arc<dyn Fn(usize) -> Result<Map> + Send + Sync>,
+    /// Where the maps end. Statistics heed it; files do not keep it.
+    pub footprint: Footprint,
     /// Cosmology, redshift, depth and seed, where known.
     pub about: About,
 }
@@ -68,6 +80,7 @@ impl Maps {
             count,
             groups: None,
             source: Arc::new(source),
+            footprint: Footprint::Periodic,
             about: About::default(),
         })
     }
@@ -173,8 +186,8 @@ impl Maps {
     /// At most `most` maps with at most `pixels` pixels in all, but at least one, spread evenly.
     #[must_use]
     pub fn sample(&self, most: usize, pixels: usize) -> Self {
-        let count = (pixels / self.geometry.pixels()).min(most).clamp(1, self.count);
-        self.select((0..count).map(|i| i * self.count / count)).expect("the indices are in range")
+        self.select(spread_evenly(self.count, (pixels / self.geometry.pixels()).clamp(1, most.max(1))))
+            .expect("the indices are in range")
     }
 
     /// A stack whose map `i` is `change(i, map i)`, and is paired with map `i` of this one.

@@ -64,6 +64,9 @@ impl Maps {
             "field",
             if self.quantity == Quantity::Overdensity { "overdensity" } else { "convergence" },
         )?;
+        if self.geometry.is_angular() {
+            file.set_number("arcmin", 1_u8)?;
+        }
         let about = &self.about;
         about.cosmology.iter().try_for_each(|cosmology| cosmology.store(file))?;
         for (name, value) in [

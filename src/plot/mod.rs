@@ -8,7 +8,7 @@ mod panels;
 
 pub use chart::{Chart, Curve};
 pub use figure::{Cell, Figure};
-pub use page::{Exhibit, Page};
+pub use page::{Exhibit, Page, write_pages};
 
 use plotters::style::RGBColor;
 
@@ -24,7 +24,7 @@ const FONT: &str = "sans-serif";
 
 /// A name that fits a legend: its end, with nothing that XML cannot hold.
 fn short(name: &str) -> String {
-    let kept: Vec<char> = name.chars().filter(|letter| !letter.is_control()).collect();
+    let kept: Vec<char> = crate::validate::printable(name).chars().collect();
     if kept.len() <= 30 {
         kept.into_iter().collect()
     } else {

@@ -2,8 +2,8 @@
 
 use super::{Cell, Chart, Curve, Exhibit, Figure, Page, images};
 use crate::field::Quantity;
-use crate::stats::{Column, Panel, Scoring};
-use crate::validate::Difference;
+use crate::stats::{Column, Panel};
+use crate::validate::{Judgement, Pair};
 
 fn percentages(colour: usize, x: &[f64], difference: &[f64], noise: &[f64]) -> Curve {
     Curve {
@@ -33,8 +33,10 @@ impl Page<'_> {
         }
     }
 
-    fn residuals(&self, x_label: &str, logarithmic: bool, curves: Vec<Curve>) -> Chart {
-        let tolerance = self.candidates.first().map(|(_, comparison)| 100.0 * comparison.tolerance.value());
+    fn residuals(&self, key: &str, x_label: &str, logarithmic: bool, curves: Vec<Curve>) -> Chart {
+        let tolerance = self.candidates.first().map(|(_, comparison)| {
+            100.0 * comparison.statistic(key).map_or(comparison.tolerance, |row| row.tolerance).value()
+        });
         Chart {
             labels: [x_label.into(), "difference [%]".into()],
             logarithmic: [logarithmic, false],
@@ -83,11 +85,8 @@ impl Page<'_> {
             });
             let differences =
                 self.candidates.iter().zip(1..).filter_map(|((exhibit, comparison), colour)| {
-                    let difference = Difference::between(
-                        &exhibit.statistics.column(&series.key)?,
-                        &reference,
-                        comparison.sampling(),
-                    );
+                    let difference = Pair::of(&exhibit.statistics.column(&series.key)?, &reference)
+                        .difference(comparison.sampling());
                     Some(percentages(
                         colour,
                         &difference.x,
@@ -106,45 +105,50 @@ impl Page<'_> {
             };
             Cell::Stacked(Box::new([
                 upper,
-                Chart { x_range, ..self.residuals(series.axis.1, logarithmic, differences.collect()) },
+                Chart {
+                    x_range,
+                    ..self.residuals(&series.key, series.axis.1, logarithmic, differences.collect())
+                },
             ]))
         };
         let cells = self
             .reference
             .statistics
             .columns()
-            .filter(|column| column.series.panel != Panel::None)
+            .filter(|column| column.series.panel != Panel::None && !column.series.x.is_empty())
             .map(cell)
             .collect();
         let caption = "Means over all maps, and below each its difference from the reference, with one standard error. \
-            The grey band is the tolerance. B and Q are given relative to their rms over angles.";
+            The grey band is the tolerance. A statistic that can cross zero is given relative to its rms over bins.";
         self.figure("statistics", caption, [400, 440], cells)
     }
 
-    /// The bins on which the verdicts rest.
-    pub(super) fn judged(&self) -> Figure {
-        let cell = |column: Column| {
-            let (series, judgements) = (column.series, self.candidates.iter().zip(1..));
-            let curves = judgements.filter_map(|((_, comparison), colour)| {
-                let judgement = comparison.statistic(&series.key)?;
+    /// The bins on which the verdicts rest: those of the scatters, or of all else.
+    pub(super) fn judged(&self, scatters: bool) -> Figure {
+        let cell = |first: &Judgement| {
+            let curves = self.candidates.iter().zip(1..).filter_map(|((_, comparison), colour)| {
+                let judgement = comparison.statistic(&first.key)?;
                 let x = if let [_] = judgement.x[..] { &[colour as f64][..] } else { &judgement.x };
                 Some(percentages(colour, x, &judgement.difference, &judgement.bin_noise))
             });
-            let x_range = (series.x.len() == 1).then_some([0.0, self.candidates.len() as f64 + 1.0]);
-            let label = if x_range.is_some() { "" } else { series.axis.1 };
+            let x_range = (first.x.len() == 1).then_some([0.0, self.candidates.len() as f64 + 1.0]);
+            let label = if x_range.is_some() { "" } else { first.axis };
             Cell::Chart(Chart {
-                title: series.title.clone(),
+                title: first.title.clone(),
                 x_range,
-                ..self.residuals(label, series.panel == Panel::Logarithmic, curves.collect())
+                ..self.residuals(&first.key, label, first.panel == Panel::Logarithmic, curves.collect())
             })
         };
-        let cells = self
-            .reference
-            .statistics
-            .columns()
-            .filter(|column| column.series.scoring != Scoring::None)
-            .map(cell)
-            .collect();
-        self.figure("judged", "The differences in the bins that were judged, with one standard error. A statistic's error is their rms, less the noise.", [400, 300], cells)
+        let rows = self.candidates.iter().take(1).flat_map(|(_, comparison)| &comparison.statistics);
+        let cells = rows.filter(|row| row.is_scatter() == scatters).map(cell).collect();
+        let (name, caption) = if scatters {
+            ("scatter", "The difference in each statistic's scatter between maps, with one standard error.")
+        } else {
+            (
+                "judged",
+                "The differences in the bins that were judged, with one standard error. A statistic's error is their rms, less the noise.",
+            )
+        };
+        self.figure(name, caption, [400, 260], cells)
     }
 }

@@ -7,7 +7,7 @@ use crate::nn::Labels;
 use crate::plot::{Exhibit, Page};
 use crate::stats::Units;
 use crate::train::{Budget, Settings, train};
-use crate::validate::{Comparison, percent};
+use crate::validate::{Comparison, Outcome, percent};
 use crate::{Emulator, Maps, Result, Seed, Tolerance, compare};
 use std::fmt;
 use std::path::Path;
@@ -139,7 +139,7 @@ impl Report {
         let reference = Exhibit::reference(truth)?;
         let mut candidates = Vec::new();
         for (maps, comparison) in stacks.into_iter().zip(&self.pooled) {
-            comparison.write_json(folder.join(format!("{}.json", maps.name())))?;
+            Outcome::from(comparison.clone()).write_json(folder.join(format!("{}.json", maps.name())))?;
             candidates.push((Exhibit::new(maps, &reference.statistics.binning)?, comparison));
         }
         let rows = self
@@ -196,14 +196,14 @@ impl fmt::Display for Report {
         writeln!(f, "{}\n\n{}\n", self.pooled[1], self.pooled[0])?;
         write!(
             f,
-            "error (noise), averaged over the three held-out parts\n{:<14}{:>18}{:>18}",
+            "error (noise), averaged over the three held-out parts\n{:<20}{:>18}{:>18}",
             "statistic", "lognormal", "emulated"
         )?;
-        self.pooled[0].statistics.iter().try_for_each(|row| {
+        self.pooled[0].statistics.iter().filter(|row| row.required).try_for_each(|row| {
             let [emulated, lognormal] = self
                 .mean_over_splits(&row.key)
                 .map(|[error, noise]| format!("{} ({})", percent(error), percent(noise)));
-            write!(f, "\n{:<14}{lognormal:>18}{emulated:>18}", row.title)
+            write!(f, "\n{:<20}{lognormal:>18}{emulated:>18}", row.title)
         })
     }
 }

@@ -8,7 +8,7 @@
 use super::{Estimator, Panel, Scoring, Series};
 use crate::Result;
 use crate::error::ensure;
-use crate::field::{Fft, Geometry, Map, Shell, Spectrum};
+use crate::field::{Fft, Geometry, Map, Shell, Spectrum, fast_size};
 use rustfft::FftNum;
 use rustfft::num_complex::Complex;
 use serde::{Deserialize, Serialize};
@@ -177,6 +177,7 @@ impl Estimator for Bispectrum {
         let [a, b] = self.triangles.sides.map(|k| format!("{k:.1e}").parse().unwrap_or(k));
         let series = |(key, symbol, unit): (&str, &str, &'static str)| Series {
             unit,
+            taper_power: 3,
             empty: empty.clone(),
             ..Series::new(
                 format!("{key}_{}", self.label),
@@ -184,10 +185,12 @@ impl Estimator for Bispectrum {
                 ("theta", "θ"),
                 self.triangles.thetas(),
                 Panel::Linear,
-                Scoring::Amplitude,
+                Scoring::NonGaussian,
             )
         };
-        [("bispectrum", "B", "(Mpc/h)⁴"), ("reduced_bispectrum", "Q", "")].map(series).into()
+        [("bispectrum", "B", self.geometry.unit_of_area(2)), ("reduced_bispectrum", "Q", "")]
+            .map(series)
+            .into()
     }
 
     fn measure(&self, _: &Map, spectrum: &Spectrum) -> Vec<f64> {
@@ -209,13 +212,4 @@ fn product<T: FftNum>(a: &[T], b: &[T]) -> Vec<T> {
 fn dot(a: &Spectrum, b: &Spectrum, row: isize, col: usize) -> f64 {
     let (a, b) = (a.modes[a.index(row, col)], b.modes[b.index(row, col)]);
     f64::from(a.re) * f64::from(b.re) + f64::from(a.im) * f64::from(b.im)
-}
-
-/// The least size of at least `needed` that transforms quickly.
-fn fast_size(needed: usize) -> usize {
-    [8, 12, 36, 40, 108]
-        .map(|factor: usize| factor * needed.div_ceil(factor).next_power_of_two())
-        .into_iter()
-        .min()
-        .unwrap_or(needed)
 }

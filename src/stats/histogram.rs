@@ -19,6 +19,23 @@ pub struct Histogram {
 }
 
 impl Histogram {
+    pub(super) fn check(&self) -> Result<()> {
+        let edges = &self.edges;
+        ensure!(
+            (1..=255).contains(&edges.len())
+                && edges.is_sorted()
+                && edges.iter().all(|edge| edge.is_finite())
+                && self.centres.len() == if self.open_ended { edges.len() + 1 } else { edges.len() - 1 },
+            "a histogram needs 1 to 255 rising edges, and a centre for each bin"
+        );
+        Ok(())
+    }
+
+    /// Where a value lies on the axis of the centres.
+    pub fn shown(&self, value: f32) -> f64 {
+        if self.logarithmic { log_density(value) } else { value }.into()
+    }
+
     /// 64 equal bins over a range, which is of ln(1+δ) if `logarithmic`.
     pub fn uniform([low, high]: [f64; 2], logarithmic: bool) -> Self {
         let at = |bin: f64| low + (high - low) * bin / 64.0;
@@ -45,12 +62,8 @@ impl Histogram {
             .chain([sorted.len()])
             .collect();
         let medians = starts.windows(2).map(|bin| sorted[(bin[0] + bin[1]) / 2]);
-        Self {
-            edges,
-            open_ended: true,
-            centres: medians.map(|x| if logarithmic { log_density(x) } else { x }).map(f64::from).collect(),
-            logarithmic,
-        }
+        let bins = Self { edges, open_ended: true, centres: Vec::new(), logarithmic };
+        Self { centres: medians.map(|median| bins.shown(median)).collect(), ..bins }
     }
 }
 
@@ -73,14 +86,8 @@ impl Counter {
     const CELLS: usize = 1 << 14;
 
     pub(super) fn new(bins: &Histogram) -> Result<Self> {
+        bins.check()?;
         let edges = &bins.edges;
-        ensure!(
-            (1..=255).contains(&edges.len())
-                && edges.is_sorted()
-                && edges.iter().all(|edge| edge.is_finite())
-                && bins.centres.len() == if bins.open_ended { edges.len() + 1 } else { edges.len() - 1 },
-            "a histogram needs 1 to 255 rising edges, and a centre for each bin"
-        );
         let cells_per_unit = (Self::CELLS - 4) as f32 / (edges[edges.len() - 1] - edges[0]).max(1e-20);
         let mut counter = Self {
             edges: [edges, &[f32::INFINITY][..]].concat(),

@@ -1,88 +1,10 @@
-//! Measuring every statistic of every map.
+//! Statistics that have been measured.
 
-use super::{Binning, Estimator, Series, estimators};
+use super::{Binning, Plan, Series, Units};
 use crate::error::ensure;
-use crate::field::{Fft, Geometry, Map, Quantity};
+use crate::field::{Geometry, Quantity};
 use crate::{Maps, Result};
-use ndarray::{Array2, ArrayView2};
-
-/// All the estimators for one geometry and binning. Plan once, and measure many maps.
-pub struct Plan {
-    geometry: Geometry,
-    binning: Binning,
-    fft: Fft,
-    estimators: Vec<Box<dyn Estimator>>,
-}
-
-impl Plan {
-    /// # Errors
-    /// If the bins do not suit the geometry.
-    pub fn new(geometry: Geometry, binning: &Binning) -> Result<Self> {
-        Ok(Self {
-            geometry,
-            binning: binning.clone(),
-            fft: Fft::new(geometry.shape()),
-            estimators: estimators(geometry, binning)?,
-        })
-    }
-
-    /// What is measured.
-    pub fn series(&self) -> Vec<Series> {
-        self.estimators.iter().flat_map(|estimator| estimator.series()).collect()
-    }
-
-    fn measure_map(&self, map: &Map) -> Vec<f32> {
-        let mut spectrum = self.fft.forward(map.values());
-        if let Some(spline) = self.binning.window {
-            let [rows, cols] = self.geometry.shape().map(|side| -> Vec<f32> {
-                (0..=side / 2)
-                    .map(|index| spline.window(std::f64::consts::TAU * index as f64 / side as f64) as f32)
-                    .collect()
-            });
-            spectrum.update(|row, col, mode| mode / (rows[row.unsigned_abs()] * cols[col.unsigned_abs()]));
-        }
-        self.estimators
-            .iter()
-            .flat_map(|estimator| estimator.measure(map, &spectrum))
-            .map(|value| value as f32)
-            .collect()
-    }
-
-    /// Measures each map of a stack, holding only a few at a time.
-    ///
-    /// # Errors
-    /// If the geometry is not the planned one, or a map cannot be read.
-    pub fn measure(&self, maps: &Maps) -> Result<Statistics> {
-        ensure!(
-            maps.geometry().matches(&self.geometry),
-            "{}: map 0 is {}, but the reference's maps are {}", maps.name(), maps.geometry(), self.geometry;
-            "give both the same shape and --box-size"
-        );
-        let series = self.series();
-        let width = series.iter().map(|series| series.x.len()).sum();
-        let (mut values, mut origins, mut negative_densities) =
-            (Vec::with_capacity(maps.count() * width), Vec::new(), Vec::new());
-        maps.stream("measuring", |map| Ok((self.measure_map(&map), map.origin(), map.negative_density())), |(row, origin, lowest)| {
-            ensure!(row.iter().all(|value| value.is_finite()), "{}: map {} has values so large that its statistics overflow", maps.name(), origins.len(); "check --field and --box-size");
-            negative_densities.extend(lowest.map(|lowest| (origins.len(), lowest)));
-            origins.push(origin);
-            values.extend(row);
-            Ok(())
-        })?;
-        Ok(Statistics {
-            name: maps.name().into(),
-            geometry: self.geometry,
-            quantity: maps.quantity(),
-            binning: self.binning.clone(),
-            groups: maps.groups().map(<[String]>::to_vec),
-            origins,
-            negative_densities,
-            series,
-            values: Array2::from_shape_vec((maps.count(), width), values)
-                .expect("each estimator fills its series"),
-        })
-    }
-}
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
 /// Every statistic of every map of a stack.
 #[derive(Clone, Debug, PartialEq)]
@@ -137,13 +59,58 @@ impl Statistics {
         Ok(Self { groups: Some(labels), ..self })
     }
 
+    /// Those of the maps with these indices, in that order.
+    ///
+    /// # Errors
+    /// If there are none, or one is past the end.
+    pub fn select(&self, indices: &[usize]) -> Result<Self> {
+        ensure!(
+            !indices.is_empty() && indices.iter().all(|&index| index < self.count()),
+            "{} has {} maps, and at least one of those must be chosen",
+            self.name,
+            self.count()
+        );
+        let lowest = |index: &usize| {
+            self.negative_densities
+                .binary_search_by_key(index, |found| found.0)
+                .ok()
+                .map(|at| self.negative_densities[at].1)
+        };
+        Ok(Self {
+            name: self.name.clone(),
+            binning: self.binning.clone(),
+            series: self.series.clone(),
+            negative_densities: indices
+                .iter()
+                .enumerate()
+                .filter_map(|(at, index)| Some((at, lowest(index)?)))
+                .collect(),
+            groups: self
+                .groups
+                .as_ref()
+                .map(|groups| indices.iter().map(|&index| groups[index].clone()).collect()),
+            origins: indices.iter().map(|&index| self.origins[index]).collect(),
+            values: self.values.select(Axis(0), indices),
+            ..*self
+        })
+    }
+
+    /// Changes each statistic's values, which have a row for each map: to plant an error of known size, say.
+    pub fn adjust(&mut self, mut change: impl FnMut(&Series, ArrayViewMut2<f32>)) {
+        let mut start = 0;
+        for series in &self.series {
+            change(series, self.values.slice_mut(s![.., start..start + series.x.len()]));
+            start += series.x.len();
+        }
+    }
+
     /// Each statistic.
     pub fn columns(&self) -> impl Iterator<Item = Column<'_>> {
         self.series.iter().scan(0, |start, series| {
             *start += series.x.len();
             Some(Column {
                 series,
-                values: self.values.slice(ndarray::s![.., *start - series.x.len()..*start]),
+                values: self.values.slice(s![.., *start - series.x.len()..*start]),
                 groups: self.groups(),
             })
         })
@@ -168,17 +135,30 @@ pub struct Column<'a> {
 impl Column<'_> {
     /// Each bin's mean over maps; `None` for an empty bin.
     pub fn mean(&self) -> Vec<Option<f64>> {
-        self.filled(super::Units::new(self.values.nrows(), None).scatter(self.values.mapv(f64::from)).mean)
+        self.filled(Units::new(self.values.nrows(), None).scatter(self.values.mapv(f64::from)).mean)
     }
 
     /// The standard error of each mean, from the scatter between groups; `None` for an empty bin
     /// or a single map.
     pub fn error(&self) -> Vec<Option<f64>> {
         self.filled(
-            super::Units::new(self.values.nrows(), self.groups)
+            Units::new(self.values.nrows(), self.groups)
                 .scatter(self.values.mapv(f64::from))
                 .standard_errors(),
         )
+    }
+
+    /// Where each of [`Series::bands`] is, and a row of their values for each map.
+    pub fn banded(&self) -> (Vec<f64>, Array2<f64>) {
+        let bands = self.series.bands();
+        let x = bands
+            .iter()
+            .map(|band| band.iter().map(|&(bin, weight)| weight * self.series.x[bin]).sum())
+            .collect();
+        let value = |(map, band): (usize, usize)| {
+            bands[band].iter().map(|&(bin, weight)| weight * f64::from(self.values[[map, bin]])).sum()
+        };
+        (x, Array2::from_shape_fn((self.values.nrows(), bands.len()), value))
     }
 
     fn filled(&self, values: ndarray::Array1<f64>) -> Vec<Option<f64>> {

@@ -1,44 +1,48 @@
-//! Summary statistics of maps. Each is one file, and one line in [`estimators`].
+//! Summary statistics of maps. Each is one file, and one entry in `ESTIMATORS`.
 
+mod all_triangles;
+mod anisotropy;
+mod artefacts;
 mod binning;
 mod bispectrum;
 mod histogram;
 mod measured;
+mod minkowski;
 mod peaks;
 mod phases;
 mod pixels;
+mod plan;
 mod power;
+mod scattering;
+mod series;
 mod store;
+mod tail;
 mod units;
 mod volume;
 mod von_mises;
 
-pub use binning::{Binning, Bins};
+pub use all_triangles::AllTriangles;
+pub use anisotropy::Anisotropy;
+pub use artefacts::{Checkerboard, Seam};
+pub use binning::{BinSettings, Binning, Bins};
 pub use bispectrum::{Bispectrum, Triangles};
 pub use histogram::Histogram;
-pub use measured::{Column, Plan, Statistics};
-pub use peaks::{PeakCounts, highest_neighbours};
+pub use measured::{Column, Statistics};
+pub use minkowski::Minkowski;
+pub use peaks::{Extremum, PeakCounts, highest_neighbours};
 pub use phases::PhaseDifferences;
 pub use pixels::PixelCounts;
+pub use plan::Plan;
 pub use power::Power;
+pub use scattering::Scattering;
+pub use series::{Panel, Scoring, Series};
+pub use tail::PeakTail;
 pub use units::{Scatter, Units};
 pub use volume::volume_power;
 pub use von_mises::VonMises;
 
 use crate::Result;
 use crate::field::{Geometry, Map, Spectrum};
-
-/// Everything that `measure` measures. The gate, the files and the plots follow this list.
-fn estimators(geometry: Geometry, binning: &Binning) -> Result<Vec<Box<dyn Estimator>>> {
-    Ok(vec![
-        Box::new(PixelCounts::new(&binning.pixels)?),
-        Box::new(PeakCounts::new(&binning.peaks)?),
-        Box::new(PhaseDifferences),
-        Box::new(Power::new(geometry)),
-        Box::new(Bispectrum::new("1", geometry, &binning.triangles[0])?),
-        Box::new(Bispectrum::new("2", geometry, &binning.triangles[1])?),
-    ])
-}
 
 /// Measures one or more statistics that share their work. It is planned once for a geometry.
 pub trait Estimator: Send + Sync {
@@ -49,60 +53,42 @@ pub trait Estimator: Send + Sync {
     fn measure(&self, map: &Map, spectrum: &Spectrum) -> Vec<f64>;
 }
 
-/// What a statistic's bins are, and how they are shown and judged.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Series {
-    /// Its name in JSON and CSV.
-    pub key: String,
-    /// Its name for people.
-    pub title: String,
-    /// The unit of its values.
-    pub unit: &'static str,
-    /// The name of [`Self::x`] in JSON, and its label on a plot.
-    pub axis: (&'static str, &'static str),
-    /// Where each bin is.
-    pub x: Vec<f64>,
-    /// The bins with no modes or triangles, which are left out of files, plots and scores.
-    pub empty: Vec<usize>,
-    /// How it is drawn.
-    pub panel: Panel,
-    /// How it is judged.
-    pub scoring: Scoring,
-}
+type Planner = fn(Geometry, &Binning) -> Result<Box<dyn Estimator>>;
 
-/// The axes of a statistic's panel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Panel {
-    /// It has none.
-    None,
-    /// Both are linear.
-    Linear,
-    /// Both are logarithmic.
-    Logarithmic,
-}
+/// Each estimator's keys, and how to plan it. The gate, the files and the plots follow this list.
+const ESTIMATORS: [(&[&str], Planner); 14] = [
+    (&["pixel_counts"], |_, bins| Ok(Box::new(PixelCounts::new(&bins.pixels, &bins.footprint)?))),
+    (&["peak_counts"], |geometry, bins| {
+        Ok(Box::new(PeakCounts::new(Extremum::Peak, geometry, &bins.footprint, &bins.peaks)?))
+    }),
+    (&["phase_differences", "von_mises_mu", "von_mises_kappa", "phase_kappa"], |_, _| {
+        Ok(Box::new(PhaseDifferences))
+    }),
+    (&["power"], |geometry, bins| Ok(Box::new(Power::new(geometry, &bins.settings)))),
+    (&["bispectrum_1", "reduced_bispectrum_1"], |geometry, bins| {
+        Ok(Box::new(Bispectrum::new("1", geometry, &bins.triangles[0])?))
+    }),
+    (&["bispectrum_2", "reduced_bispectrum_2"], |geometry, bins| {
+        Ok(Box::new(Bispectrum::new("2", geometry, &bins.triangles[1])?))
+    }),
+    (&["minima_counts"], |geometry, bins| {
+        Ok(Box::new(PeakCounts::new(Extremum::Minimum, geometry, &bins.footprint, &bins.minima)?))
+    }),
+    (&["minkowski_0", "minkowski_1", "minkowski_2"], |geometry, bins| {
+        Ok(Box::new(Minkowski::new(geometry, &bins.footprint, &bins.pixels)?))
+    }),
+    (&["scattering_1", "scattering_2"], |geometry, _| Ok(Box::new(Scattering::new(geometry)))),
+    (&["bispectrum_all", "bicoherence"], |geometry, _| Ok(Box::new(AllTriangles::new(geometry)))),
+    (&["anisotropy_xy", "anisotropy_diagonal"], |geometry, _| Ok(Box::new(Anisotropy::new(geometry)))),
+    (&["peak_tail"], |geometry, bins| Ok(Box::new(PeakTail::new(geometry, &bins.footprint)))),
+    (&["seam"], |_, bins| Ok(Box::new(Seam::new(&bins.footprint)))),
+    (&["checkerboard"], |geometry, _| Ok(Box::new(Checkerboard::new(geometry)))),
+];
 
-/// What a difference is relative to.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Scoring {
-    /// The statistic is not judged.
-    None,
-    /// The reference's value in the same bin.
-    Relative,
-    /// The reference's rms over all bins, for a statistic that can cross zero.
-    Amplitude,
-    /// The reference's value in the same band. A band is a list of (bin, weight), with weights that sum to 1.
-    Bands(Vec<Vec<(usize, f64)>>),
-}
+/// How many of `ESTIMATORS` give the eight statistics of Bhambra et al. 2024.
+const PAPER_ESTIMATORS: usize = 6;
 
-impl Series {
-    fn new(
-        key: impl Into<String>,
-        title: impl Into<String>,
-        axis: (&'static str, &'static str),
-        x: Vec<f64>,
-        panel: Panel,
-        scoring: Scoring,
-    ) -> Self {
-        Self { key: key.into(), title: title.into(), unit: "", axis, x, empty: Vec::new(), panel, scoring }
-    }
+/// The key of every statistic.
+pub fn keys() -> impl Iterator<Item = &'static str> {
+    ESTIMATORS.iter().flat_map(|(keys, _)| keys.iter().copied())
 }

@@ -42,7 +42,7 @@ impl Estimator for PhaseDifferences {
                 ("bin", "both axes"),
                 vec![0.0],
                 Panel::None,
-                Scoring::Amplitude,
+                Scoring::NonGaussian,
             ),
         ]
     }

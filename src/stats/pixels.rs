@@ -3,15 +3,15 @@
 use super::histogram::Counter;
 use super::{Estimator, Histogram, Panel, Scoring, Series};
 use crate::Result;
-use crate::field::{Map, Spectrum};
+use crate::field::{Footprint, Map, Spectrum};
 
 /// Counts pixels.
-pub struct PixelCounts(Counter, Series);
+pub struct PixelCounts(Counter, Series, Footprint);
 
 impl PixelCounts {
     /// # Errors
     /// If the edges do not rise.
-    pub fn new(bins: &Histogram) -> Result<Self> {
+    pub fn new(bins: &Histogram, footprint: &Footprint) -> Result<Self> {
         let axis = ("value", if bins.logarithmic { "ln(1+δ)" } else { "pixel value" });
         let series = Series::new(
             "pixel_counts",
@@ -21,7 +21,7 @@ impl PixelCounts {
             Panel::Linear,
             Scoring::Relative,
         );
-        Ok(Self(Counter::new(bins)?, Series { unit: "pixels a map", ..series }))
+        Ok(Self(Counter::new(bins)?, Series { unit: "pixels a map", ..series }, footprint.clone()))
     }
 }
 
@@ -31,6 +31,6 @@ impl Estimator for PixelCounts {
     }
 
     fn measure(&self, map: &Map, _: &Spectrum) -> Vec<f64> {
-        self.0.count(map.values())
+        self.0.count(&self.2.select(map.values()))
     }
 }

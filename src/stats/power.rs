@@ -1,38 +1,44 @@
-//! The power spectrum in (Mpc/h)², in the rings of Pylians' `Pk_plane`.
+//! The power spectrum in (Mpc/h)², or Cℓ in steradians, in the rings of Pylians' `Pk_plane`.
 
-use super::{Estimator, Panel, Scoring, Series};
+use super::{BinSettings, Estimator, Panel, Scoring, Series};
 use crate::field::{Geometry, Map, Rings, Spectrum};
 
+/// The fewest modes in a band.
+const MIN_MODES: f64 = 32.0;
+
 /// Measures P(k).
-pub struct Power(Rings);
+pub struct Power(Rings, BinSettings);
 
 impl Power {
     /// For maps of this geometry.
-    pub fn new(geometry: Geometry) -> Self {
-        Self(Rings::new(geometry))
+    pub fn new(geometry: Geometry, settings: &BinSettings) -> Self {
+        Self(Rings::new(geometry), settings.clone())
     }
 
-    /// Bands wide enough to hold signal: 16 up to the Nyquist frequency, narrower at low k but of
-    /// at least 32 modes, and one for the corners beyond. Bin `i` is ring `i + 1`.
+    /// Bands wide enough to hold signal: equal steps in k^⅔, which go on into the corners beyond
+    /// the Nyquist frequency. Bin `i` is ring `i + 1`.
     fn bands(&self) -> Vec<Vec<(usize, f64)>> {
-        let geometry = self.0.geometry();
-        let band_of = |k: f64| (16.0 * (k / geometry.nyquist()).powf(2.0 / 3.0)).min(16.0) as usize;
-        let modes = |band: &[(usize, f64)]| band.iter().map(|(_, count)| count).sum::<f64>();
-        let (mut bands, mut latest) = (vec![Vec::new()], 0);
-        for (bin, (&k, &count)) in self
-            .0
+        let (rings, [lowest, highest]) = (&self.0, self.1.k_range.unwrap_or([0.0, f64::INFINITY]));
+        let band_of =
+            |k: f64| (self.1.power as f64 * (k / rings.geometry().nyquist()).powf(2.0 / 3.0)) as usize;
+        let chosen = rings
             .wavenumbers()
             .iter()
-            .zip(self.0.counts())
+            .zip(rings.counts())
             .skip(1)
             .enumerate()
-            .filter(|(_, ring)| *ring.1 > 0.0)
-        {
-            if band_of(k) > latest && modes(&bands[bands.len() - 1]) >= 32.0 {
-                bands.push(Vec::new());
+            .filter(|(_, (k, count))| **count > 0.0 && (lowest..=highest).contains(*k));
+        let modes = |band: &[(usize, f64)]| band.iter().map(|(_, count)| count).sum::<f64>();
+        let (mut bands, mut latest) = (Vec::<Vec<_>>::new(), 0);
+        let mut left: f64 = chosen.clone().map(|(_, (_, count))| count).sum();
+        for (bin, (&k, &count)) in chosen {
+            match bands.last_mut() {
+                Some(band) if band_of(k) == latest || modes(band).min(left) < MIN_MODES => {
+                    band.push((bin, count))
+                }
+                _ => bands.push(vec![(bin, count)]),
             }
-            latest = band_of(k);
-            bands.last_mut().expect("there is a first band").push((bin, count));
+            (latest, left) = (band_of(k), left - count);
         }
         bands
             .iter()
@@ -44,15 +50,16 @@ impl Power {
 
 impl Estimator for Power {
     fn series(&self) -> Vec<Series> {
-        let k = self.0.wavenumbers()[1..].to_vec();
-        let empty = (0..k.len()).filter(|bin| self.0.counts()[bin + 1] == 0.0).collect();
+        let (geometry, k) = (self.0.geometry(), self.0.wavenumbers()[1..].to_vec());
+        let title = if geometry.is_angular() { "C(ℓ)" } else { "P(k)" };
         vec![Series {
-            empty,
-            unit: "(Mpc/h)²",
+            empty: (0..k.len()).filter(|bin| self.0.counts()[bin + 1] == 0.0).collect(),
+            unit: geometry.unit_of_area(1),
+            coordinates: geometry.is_angular().then(|| ("ell", k.clone())).into_iter().collect(),
             ..Series::new(
                 "power",
-                "P(k)",
-                ("k", "k [h/Mpc]"),
+                title,
+                ("k", geometry.wavenumber_label()),
                 k,
                 Panel::Logarithmic,
                 Scoring::Bands(self.bands()),

@@ -57,7 +57,12 @@ impl Statistics {
                 series.key.clone(),
                 Stored {
                     title: series.title.clone(),
-                    axis: [(series.axis.0, series.x.clone())].into(),
+                    axis: series
+                        .coordinates
+                        .iter()
+                        .cloned()
+                        .chain([(series.axis.0, series.x.clone())])
+                        .collect(),
                     mean,
                     error: column.error(),
                     maps,
@@ -111,7 +116,7 @@ impl Statistics {
     }
 
     fn from_file(file: File, name: &str) -> Result<Self> {
-        let series = Plan::new(file.geometry, &file.bins)?.series();
+        let series = Plan::new(file.geometry, &file.bins)?.series().to_vec();
         let origins = file.origins.iter().map(|origin| {
             u64::from_str_radix(origin, 16)
                 .map_err(|_| Error::new(format!("the origin {origin:?} is not hexadecimal")))

@@ -1,106 +1,32 @@
-//! The verdict on each statistic, and on them all.
+//! The verdict on one set of maps.
 
-use super::interval::Spread;
-use super::{Difference, Estimate, Levels, Sampling, Tolerance, Verdict};
+use super::checks::Checks;
+use super::difference::{Pair, Scale};
+use super::judgement::MIN_UNITS;
+use super::{Check, Judgement, Levels, Regression, Rules, Sampling, Verdict, spread};
 use crate::error::ensure;
-use crate::io::atomic;
-use crate::stats::{Binning, Bins, Plan, Scoring, Series, Statistics, Units};
+use crate::field::Geometry;
+use crate::stats::{Scoring, Series, Statistics, Units};
 use crate::{Maps, Result};
+use rayon::prelude::*;
 use serde::Serialize;
-use std::path::Path;
 
-/// With fewer units on a side, the noise is too poorly known for any verdict.
-const MIN_UNITS: usize = 4;
+/// The 1% chance that a perfect candidate fails is shared out: between the means, between the
+/// alarms, and to each of the two PQMass tests.
+const FALSE_FAIL: [f64; 3] = [0.005, 0.003, 0.001];
 
-/// How to judge.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Rules {
-    /// The acceptable error.
-    pub tolerance: Tolerance,
-    /// Pairs map `i` with map `i`, even if the maps do not say that they share their origins.
-    pub paired: bool,
+/// A stack's statistics, and its maps if they are at hand.
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    /// Every map's statistics.
+    pub statistics: &'a Statistics,
+    /// The maps, for the tests that need pixels.
+    pub maps: Option<&'a Maps>,
 }
 
-/// The verdict on one statistic.
-#[derive(Clone, Debug, Serialize)]
-pub struct Judgement {
-    /// The statistic's name in files.
-    pub key: String,
-    /// Its name for people.
-    pub title: String,
-    /// Its error, noise and interval.
-    #[serde(flatten)]
-    pub estimate: Estimate,
-    /// The verdict.
-    pub verdict: Verdict,
-    /// The quarter of the bins, from 1 to 4, that is most surely over the tolerance, if any is.
-    pub failed_quarter: Option<usize>,
-    /// If inconclusive, the candidate maps at which the lowest error in the interval would pass,
-    /// with the reference grown in proportion.
-    pub maps_needed: Option<usize>,
-    /// What `x` is.
-    pub axis: &'static str,
-    /// Where each scored bin is.
-    pub x: Vec<f64>,
-    /// The relative difference in each.
-    pub difference: Vec<f64>,
-    /// Its standard error.
-    pub bin_noise: Vec<f64>,
-    /// The index of the largest difference.
-    pub worst_bin: usize,
-}
-
-impl Judgement {
-    /// Judges a difference in at least one bin, measured on `maps` candidate maps.
-    pub fn new(
-        series: &Series,
-        difference: &Difference,
-        sampling: &Sampling,
-        maps: usize,
-        tolerance: Tolerance,
-        levels: Levels,
-    ) -> Self {
-        let (spread, bins, limit) =
-            (Spread::of(difference, &difference.covariance), difference.x.len(), tolerance.value());
-        let estimate = difference.estimate(levels);
-        let enough = sampling.fewest_units() >= MIN_UNITS;
-        let quarter_levels = Levels { below: levels.below / 4.0, ..levels };
-        let lower_limit = |quarter: usize| {
-            difference.part(quarter * bins / 4..(quarter + 1) * bins / 4).estimate(quarter_levels).interval[0]
-        };
-        let quarters =
-            (0..4).filter(|_| enough && bins >= 4).map(|quarter| (quarter + 1, lower_limit(quarter)));
-        let failed_quarter = quarters
-            .filter(|(_, lower)| *lower > limit)
-            .max_by(|a, b| a.1.total_cmp(&b.1))
-            .map(|(quarter, _)| quarter);
-        let verdict = match estimate.interval {
-            [lower, _] if enough && (lower > limit || failed_quarter.is_some()) => Verdict::Fail,
-            [_, upper] if enough && upper < limit => Verdict::Pass,
-            _ => Verdict::Inconclusive,
-        };
-        let maps_needed = (verdict == Verdict::Inconclusive).then(|| {
-            let growth = Some(estimate.interval[0])
-                .filter(|&lower| lower < limit)
-                .and_then(|lower| spread.growth_to_pass(lower, limit, levels));
-            let least = (MIN_UNITS as f64 / sampling.fewest_units() as f64).max(1.5);
-            (maps as f64 * growth.unwrap_or(least).max(least)).ceil() as usize
-        });
-        Self {
-            key: series.key.clone(),
-            title: series.title.clone(),
-            estimate,
-            verdict,
-            failed_quarter,
-            maps_needed,
-            axis: series.axis.1,
-            x: difference.x.clone(),
-            difference: difference.value.to_vec(),
-            bin_noise: difference.noise().to_vec(),
-            worst_bin: (0..bins)
-                .max_by(|&a, &b| difference.value[a].abs().total_cmp(&difference.value[b].abs()))
-                .unwrap_or(0),
-        }
+impl<'a> From<&'a Statistics> for Sample<'a> {
+    fn from(statistics: &'a Statistics) -> Self {
+        Self { statistics, maps: None }
     }
 }
 
@@ -118,11 +44,15 @@ pub struct Side {
 /// A candidate judged against a reference.
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
-    /// The worst of the statistics' verdicts, or a fail if there is a finding.
+    /// The set's label, if it is one of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// A fail if anything fails, and a pass if all that is required passes. With a baseline, it is
+    /// the verdict against that.
     pub verdict: Verdict,
-    /// The acceptable error.
-    pub tolerance: Tolerance,
-    /// The chances that each interval misses.
+    /// The acceptable error in a mean that has no tolerance of its own.
+    pub tolerance: super::Tolerance,
+    /// The chances that each mean's interval misses.
     pub levels: Levels,
     /// Whether the maps were differenced in pairs.
     pub paired: bool,
@@ -131,24 +61,79 @@ pub struct Comparison {
     /// The maps that they were judged against.
     pub reference: Side,
     /// Their geometry.
-    pub geometry: crate::field::Geometry,
-    /// The verdict on each statistic.
+    pub geometry: Geometry,
+    /// Where they end, in words.
+    pub footprint: String,
+    /// The verdict on each statistic's mean, and then on the spread between maps.
     pub statistics: Vec<Judgement>,
-    /// The statistics that have no bin to score, as on very small maps.
+    /// The statistics that have no bin to score, or are not in a stored reference.
     pub not_scored: Vec<String>,
-    /// Faults that need no error bar.
-    pub findings: Vec<String>,
+    /// The tests of whole maps.
+    pub checks: Vec<Check>,
+    /// How this stands to a baseline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub regression: Option<Regression>,
     #[serde(skip)]
-    sampling: Sampling,
+    pub(super) sampling: Sampling,
 }
 
-/// Measures both stacks in bins chosen from the reference, and judges the candidate.
-///
-/// # Errors
-/// If the stacks differ in geometry or quantity, or a map cannot be read.
-pub fn compare(candidate: &Maps, reference: &Maps, tolerance: Tolerance) -> Result<Comparison> {
-    let plan = Plan::new(reference.geometry(), &Binning::new(Bins::Gate, reference)?)?;
-    Comparison::new(&plan.measure(candidate)?, &plan.measure(reference)?, Rules { tolerance, paired: false })
+/// How the stacks were sampled, and that in words.
+fn sampling_of([candidate, reference]: [&Statistics; 2], rules: &Rules) -> Result<(Sampling, [Side; 2])> {
+    let names = (&candidate.name, &reference.name);
+    ensure!(candidate.quantity == reference.quantity, "{} holds {:?} maps, but {} holds {:?} maps", names.0, candidate.quantity, names.1, reference.quantity; "check --field");
+    ensure!(candidate.geometry.matches(&reference.geometry) && candidate.binning == reference.binning, "{} and {} were not measured on the same grid and in the same bins", names.0, names.1; "measure the candidate with the reference's binning");
+    let paired = rules.paired || candidate.origins() == reference.origins();
+    ensure!(!paired || candidate.count() == reference.count(), "{} has {} maps and {} has {}, so they cannot be paired", names.0, candidate.count(), names.1, reference.count(); "give one candidate for each reference map, or leave out --paired");
+
+    let shared = reference.groups().or(candidate.groups());
+    let groups = if paired { [shared; 2] } else { [candidate.groups(), reference.groups()] };
+    let units = [Units::new(candidate.count(), groups[0]), Units::new(reference.count(), groups[1])];
+    let sides = [(0, candidate), (1, reference)].map(|(index, statistics)| Side {
+        name: statistics.name.clone(),
+        maps: statistics.count(),
+        groups: groups[index].map(|labels| {
+            if labels.iter().all(|label| *label == labels[0]) { 1 } else { units[index].count() }
+        }),
+    });
+    Ok((if paired { Sampling::Paired(units[1].clone()) } else { Sampling::Independent(units) }, sides))
+}
+
+/// Everything that has an error, with its values on both sides.
+fn quantities(
+    [candidate, reference]: [&Statistics; 2],
+    rules: &Rules,
+    sampling: &Sampling,
+) -> Vec<(Series, Pair)> {
+    let columns = candidate
+        .columns()
+        .zip(reference.columns())
+        .filter(|(column, _)| column.series.scoring != Scoring::None);
+    let mut all: Vec<(Series, Pair)> =
+        columns.map(|(ours, theirs)| (theirs.series.clone(), Pair::of(&ours, &theirs))).collect();
+
+    // An error relative to a signal of zero can never pass. The bicoherence is the keenest test for one.
+    let is_null =
+        |pair: &Pair| sampling.fewest_units() >= MIN_UNITS && pair.least_amplitude(sampling, 0.01) == 0.0;
+    let gaussian = all
+        .iter()
+        .find(|(series, _)| series.key == "bicoherence" && !series.bands().is_empty())
+        .map(|(_, pair)| is_null(pair));
+    all.retain(|(series, _)| rules.wants(&series.key));
+    for (_, pair) in all.iter_mut().filter(|(series, _)| series.scoring == Scoring::NonGaussian) {
+        if gaussian.unwrap_or_else(|| is_null(pair)) && pair.scatter_of_one_map() > pair.amplitude() {
+            pair.scale = Scale::Fixed(pair.scatter_of_one_map());
+        }
+    }
+
+    let means = all
+        .par_iter()
+        .filter(|(series, _)| series.alarm.is_none() && rules.wants(&spread::scatter_key(&series.key)));
+    let scatters: Vec<_> = means.map(|(series, pair)| spread::scatter(series, pair)).collect();
+    let power = all.iter().find(|(series, _)| series.key == "power" && rules.wants(spread::CORRELATION));
+    all.extend(
+        power.map(|(_, pair)| spread::correlation(pair)).into_iter().chain(scatters).collect::<Vec<_>>(),
+    );
+    all
 }
 
 impl Comparison {
@@ -156,55 +141,80 @@ impl Comparison {
     ///
     /// # Errors
     /// If they differ in geometry, quantity or bins, or are to be paired but differ in number.
-    pub fn new(candidate: &Statistics, reference: &Statistics, rules: Rules) -> Result<Self> {
-        rules.tolerance.check()?;
-        let names = (&candidate.name, &reference.name);
-        ensure!(candidate.quantity == reference.quantity, "{} holds {:?} maps, but {} holds {:?} maps", names.0, candidate.quantity, names.1, reference.quantity; "check --field");
-        ensure!(candidate.geometry.matches(&reference.geometry) && candidate.binning == reference.binning, "{} and {} were not measured on the same grid and in the same bins", names.0, names.1; "measure the candidate with the reference's binning");
-        let paired = rules.paired || candidate.origins() == reference.origins();
-        ensure!(!paired || candidate.count() == reference.count(), "{} has {} maps and {} has {}, so they cannot be paired", names.0, candidate.count(), names.1, reference.count(); "give one candidate for each reference map, or leave out --paired");
+    pub fn new<'a>(
+        candidate: impl Into<Sample<'a>>,
+        reference: impl Into<Sample<'a>>,
+        rules: &'a Rules,
+    ) -> Result<Self> {
+        Self::one_of(1, [candidate.into(), reference.into()], rules)
+    }
 
-        let shared = reference.groups().or(candidate.groups());
-        let groups = if paired { [shared; 2] } else { [candidate.groups(), reference.groups()] };
-        let units = [Units::new(candidate.count(), groups[0]), Units::new(reference.count(), groups[1])];
-        let side = |index: usize, statistics: &Statistics| Side {
-            name: statistics.name.clone(),
-            maps: statistics.count(),
-            groups: groups[index].map(|labels| {
-                if labels.iter().all(|label| *label == labels[0]) { 1 } else { units[index].count() }
-            }),
-        };
-        let sides = (side(0, candidate), side(1, reference));
-        let sampling = if paired { Sampling::Paired(units[1].clone()) } else { Sampling::Independent(units) };
+    /// Judges one of several sets, which share the chance of a false fail.
+    pub(super) fn one_of(sets: usize, sides: [Sample; 2], rules: &Rules) -> Result<Self> {
+        rules.check()?;
+        let stacks = sides.map(|side| side.statistics);
+        let (sampling, [candidate, reference]) = sampling_of(stacks, rules)?;
+        let quantities = quantities(stacks, rules, &sampling);
+        let differences: Vec<_> =
+            quantities.par_iter().map(|(series, pair)| (series, pair, pair.difference(&sampling))).collect();
+        let (scored, empty): (Vec<_>, Vec<_>) =
+            differences.into_iter().partition(|(.., difference)| !difference.x.is_empty());
 
-        let columns = candidate
-            .columns()
-            .zip(reference.columns())
-            .filter(|(column, _)| column.series.scoring != Scoring::None);
-        let (scored, unscored): (Vec<_>, Vec<_>) = columns
-            .map(|(ours, theirs)| (theirs.series, Difference::between(&ours, &theirs, &sampling)))
-            .partition(|(_, difference)| !difference.x.is_empty());
-        let levels = Levels::for_statistics(scored.len());
+        let levels = [0, 1].map(|kind| {
+            let count =
+                scored.iter().filter(|(series, ..)| usize::from(series.alarm.is_some()) == kind).count();
+            Levels::sharing(FALSE_FAIL[kind], sets * count)
+        });
         let statistics: Vec<Judgement> = scored
-            .iter()
-            .map(|(series, difference)| {
-                Judgement::new(series, difference, &sampling, candidate.count(), rules.tolerance, levels)
+            .par_iter()
+            .map(|(series, pair, difference)| {
+                let (tolerance, levels) = (
+                    rules.tolerance_of(&series.key, series.alarm),
+                    levels[usize::from(series.alarm.is_some())],
+                );
+                Judgement {
+                    required: series.alarm.is_none() || rules.requires(&series.key),
+                    by_scatter: series.alarm.is_none()
+                        && series.scoring == Scoring::NonGaussian
+                        && pair.scale != Scale::Amplitude,
+                    ..Judgement::new(series, difference, &sampling, tolerance, levels)
+                }
             })
             .collect();
-        let findings: Vec<String> = negative_densities(candidate).into_iter().collect();
-        let worst =
-            statistics.iter().map(|judgement| judgement.verdict).max().unwrap_or(Verdict::Inconclusive);
+        let means = scored.iter().zip(&statistics).filter(|((series, ..), _)| series.alarm.is_none());
+        let checks = Checks { sides, sampling: &sampling, rules, level: FALSE_FAIL[2] / sets as f64 }
+            .run(&means.map(|((_, pair, _), judgement)| (*pair, judgement)).collect::<Vec<_>>())?;
+
+        let required =
+            statistics.iter().filter(|judgement| judgement.required).map(|judgement| judgement.verdict).max();
+        let failed = statistics
+            .iter()
+            .map(|judgement| judgement.verdict)
+            .chain(checks.iter().filter_map(|check| check.verdict))
+            .any(|verdict| verdict == Verdict::Fail);
+        let unmeasured = crate::stats::keys().filter(|key| {
+            rules.wants(key)
+                && !stacks[1].binning.statistics.iter().any(|own| own == key)
+                && stacks[1].column(key).is_none()
+        });
+        let empty = empty
+            .iter()
+            .filter(|(series, ..)| !series.key.starts_with(&spread::scatter_key("")))
+            .map(|(series, ..)| series.key.as_str());
         Ok(Self {
-            verdict: if findings.is_empty() { worst } else { Verdict::Fail },
+            label: None,
+            verdict: if failed { Verdict::Fail } else { required.unwrap_or(Verdict::Inconclusive) },
             tolerance: rules.tolerance,
-            levels,
-            paired,
-            candidate: sides.0,
-            reference: sides.1,
-            geometry: reference.geometry,
+            levels: levels[0],
+            paired: matches!(sampling, Sampling::Paired(_)),
+            candidate,
+            reference,
+            geometry: stacks[1].geometry,
+            footprint: stacks[1].binning.footprint.to_string(),
             statistics,
-            not_scored: unscored.iter().map(|(series, _)| series.title.clone()).collect(),
-            findings,
+            not_scored: empty.map(String::from).chain(unmeasured.map(String::from)).collect(),
+            checks,
+            regression: None,
             sampling,
         })
     }
@@ -214,42 +224,25 @@ impl Comparison {
         self.statistics.iter().find(|judgement| judgement.key == key)
     }
 
+    /// The keys of the statistics and tests that fail at their tolerance.
+    pub fn failures(&self) -> Vec<&str> {
+        let statistics =
+            self.statistics.iter().map(|judgement| (judgement.key.as_str(), Some(judgement.verdict)));
+        let all = statistics.chain(self.checks.iter().map(|check| (check.key, check.verdict)));
+        all.filter(|(_, verdict)| *verdict == Some(Verdict::Fail)).map(|(key, _)| key).collect()
+    }
+
+    /// The candidate maps that would settle every statistic that is required and inconclusive.
+    pub fn maps_needed(&self) -> Option<usize> {
+        self.statistics
+            .iter()
+            .filter(|judgement| judgement.required)
+            .filter_map(|judgement| judgement.maps_needed)
+            .max()
+    }
+
     /// The units and the pairing that were used.
     pub fn sampling(&self) -> &Sampling {
         &self.sampling
     }
-
-    /// Writes all of this as JSON. A noise or limit that is not known is null.
-    ///
-    /// # Errors
-    /// If the file cannot be written.
-    pub fn write_json(&self, path: impl AsRef<Path>) -> Result<()> {
-        #[derive(Serialize)]
-        struct File<'a> {
-            format_version: u64,
-            #[serde(flatten)]
-            comparison: &'a Comparison,
-        }
-        atomic::write(
-            path.as_ref(),
-            serde_json::to_string_pretty(&File { format_version: 1, comparison: self })?,
-        )
-    }
-}
-
-impl Levels {
-    /// An error at the tolerance passes 2.5% of the time. The 1% chance of a false fail is shared
-    /// among `count` statistics, half for their whole and half for their quarters.
-    pub fn for_statistics(count: usize) -> Self {
-        Self { below: 0.005 / count.max(1) as f64, above: 0.025 }
-    }
-}
-
-fn negative_densities(candidate: &Statistics) -> Option<String> {
-    let (index, lowest) = candidate.negative_densities.iter().min_by(|a, b| a.1.total_cmp(&b.1))?;
-    Some(format!(
-        "{} of {} candidate maps have δ below -1, a negative density; the lowest is {lowest:.2}, in map {index}",
-        candidate.negative_densities.len(),
-        candidate.count()
-    ))
 }

@@ -1,8 +1,12 @@
 //! The relative difference between two stacks' means, bin by bin, with its covariance.
 
+use super::Levels;
 use crate::stats::{Column, Scoring, Units};
 use ndarray::{Array1, Array2, Axis, Zip};
 use std::ops::Range;
+
+/// An amplitude that could be zero is taken to be at most this many times too large.
+const MAX_DOUBT: f64 = 3.0;
 
 /// How the two stacks were sampled.
 #[derive(Clone, Debug)]
@@ -31,13 +35,40 @@ impl Sampling {
         }
     }
 
-    /// The fewest units on either side.
-    pub fn fewest_units(&self) -> usize {
+    /// The candidate's units (0) or the reference's (1).
+    pub fn units(&self, side: usize) -> &Units {
         match self {
-            Self::Paired(units) => units.count(),
-            Self::Independent([a, b]) => a.count().min(b.count()),
+            Self::Paired(units) => units,
+            Self::Independent(units) => &units[side],
         }
     }
+
+    /// The fewest units on either side.
+    pub fn fewest_units(&self) -> usize {
+        self.units(0).count().min(self.units(1).count())
+    }
+}
+
+/// What a difference is divided by.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scale {
+    /// The reference's mean in the same bin.
+    EachBin,
+    /// The rms over bins of the reference's mean.
+    Amplitude,
+    /// This number.
+    Fixed(f64),
+}
+
+/// One statistic of every map on both sides.
+#[derive(Clone, Debug)]
+pub struct Pair {
+    /// Where each bin is.
+    pub x: Vec<f64>,
+    /// A row of bins for each candidate map, and for each reference map.
+    pub values: [Array2<f64>; 2],
+    /// What their difference is relative to.
+    pub scale: Scale,
 }
 
 /// (candidate − reference) / scale, in the bins that are scored.
@@ -54,68 +85,71 @@ pub struct Difference {
     pub covariance_if_right: Array2<f64>,
     /// The degrees of freedom of that covariance.
     pub freedom: f64,
+    /// How many times too large the measured amplitude could well be, which makes the noise as much too low.
+    pub doubt: f64,
 }
 
-impl Difference {
-    /// The difference in a statistic's scored bins. Bins with no modes or triangles, or where the
-    /// reference has nothing to scale by, are left out.
-    pub fn between(candidate: &Column, reference: &Column, sampling: &Sampling) -> Self {
-        let series = reference.series;
-        let bands = match &series.scoring {
-            Scoring::Bands(bands) => bands.clone(),
-            _ => (0..series.x.len())
-                .filter(|bin| !series.empty.contains(bin))
-                .map(|bin| vec![(bin, 1.0)])
-                .collect(),
+fn mean(values: &Array2<f64>) -> Array1<f64> {
+    values.sum_axis(Axis(0)) / values.nrows() as f64
+}
+
+impl Pair {
+    /// A statistic's scored bins.
+    pub fn of(candidate: &Column, reference: &Column) -> Self {
+        let ((x, ours), (_, theirs)) = (candidate.banded(), reference.banded());
+        let scale = match reference.series.scoring {
+            Scoring::Amplitude | Scoring::NonGaussian => Scale::Amplitude,
+            Scoring::Absolute => Scale::Fixed(1.0),
+            Scoring::None | Scoring::Relative | Scoring::Bands(_) => Scale::EachBin,
         };
-        let banded = |column: &Column| {
-            Array2::from_shape_fn((column.values.nrows(), bands.len()), |(map, band)| {
-                bands[band]
-                    .iter()
-                    .map(|&(bin, weight)| weight * f64::from(column.values[[map, bin]]))
-                    .sum::<f64>()
-            })
-        };
-        let x = bands
-            .iter()
-            .map(|band| band.iter().map(|&(bin, weight)| weight * series.x[bin]).sum())
-            .collect::<Vec<f64>>();
-        Self::of_values(
-            &x,
-            &banded(candidate),
-            &banded(reference),
-            series.scoring == Scoring::Amplitude,
-            sampling,
-        )
+        Self { x, values: [ours, theirs], scale }
     }
 
-    /// From a row of bins for each map. The scale is the reference's rms over bins if
-    /// `by_amplitude`, and otherwise its value in each bin.
-    pub fn of_values(
-        x: &[f64],
-        candidate: &Array2<f64>,
-        reference: &Array2<f64>,
-        by_amplitude: bool,
-        sampling: &Sampling,
-    ) -> Self {
-        let mean = |values: &Array2<f64>| values.sum_axis(Axis(0)) / values.nrows() as f64;
-        let level = mean(reference);
-        let amplitude = level.pow2().mean().unwrap_or(0.0).sqrt();
-        let kept: Vec<usize> =
-            (0..x.len()).filter(|&bin| if by_amplitude { amplitude } else { level[bin] } > 0.0).collect();
-        let (candidate, reference, level) = (
-            candidate.select(Axis(1), &kept),
-            reference.select(Axis(1), &kept),
-            level.select(Axis(0), &kept),
-        );
-        let scale = if by_amplitude { Array1::from_elem(kept.len(), amplitude) } else { level.clone() };
+    /// The rms over bins of the scatter between the reference's maps.
+    pub fn scatter_of_one_map(&self) -> f64 {
+        self.values[1].var_axis(Axis(0), 1.0).mean().unwrap_or(0.0).sqrt()
+    }
+
+    /// The rms over bins of the reference's mean.
+    pub fn amplitude(&self) -> f64 {
+        mean(&self.values[1]).pow2().mean().unwrap_or(0.0).sqrt()
+    }
+
+    /// A lower limit on the reference's amplitude, which is too high with this chance.
+    pub(super) fn least_amplitude(&self, sampling: &Sampling, chance: f64) -> f64 {
+        let signal = Self {
+            x: self.x.clone(),
+            values: [self.values[1].clone(), Array2::zeros(self.values[1].dim())],
+            scale: Scale::Fixed(1.0),
+        };
+        let levels = Levels { below: chance, above: chance };
+        if self.x.is_empty() {
+            0.0
+        } else {
+            signal.difference(&Sampling::Paired(sampling.units(1).clone())).estimate(levels).interval[0]
+        }
+    }
+
+    /// The difference between the two means. Bins where the reference has nothing to scale by are left out.
+    pub fn difference(&self, sampling: &Sampling) -> Difference {
+        let (level, amplitude) = (mean(&self.values[1]), self.amplitude());
+        let scale = level.mapv(|level| match self.scale {
+            Scale::EachBin => level,
+            Scale::Amplitude => amplitude,
+            Scale::Fixed(scale) => scale,
+        });
+        let kept: Vec<usize> = (0..self.x.len()).filter(|&bin| scale[bin] > 0.0).collect();
+        let [candidate, reference] = self.values.each_ref().map(|values| values.select(Axis(1), &kept));
+        let [level, scale] = [level, scale].map(|values| values.select(Axis(0), &kept));
         let value = (mean(&candidate) - &level) / &scale;
 
         // Each map's first-order effect on the value. A reference map moves the scale as well.
-        let on_scale = if by_amplitude {
-            (reference.dot(&level) / (amplitude * kept.len() as f64)).insert_axis(Axis(1))
-        } else {
-            reference.clone()
+        let on_scale = match self.scale {
+            Scale::EachBin => reference.clone(),
+            Scale::Amplitude => {
+                (reference.dot(&level) / (amplitude * kept.len() as f64)).insert_axis(Axis(1))
+            }
+            Scale::Fixed(_) => Array2::zeros((1, 1)),
         };
         let covariance = |value: &Array1<f64>| {
             sampling.covariance([&candidate / &scale, -(&reference + &(&on_scale * value)) / &scale])
@@ -126,9 +160,23 @@ impl Difference {
                 .map_collect(|&value, level| if value * level > 0.0 { value } else { 0.0 }),
         );
         let (covariance, freedom) = covariance(&value);
-        Self { x: kept.iter().map(|&bin| x[bin]).collect(), value, covariance, covariance_if_right, freedom }
+        let doubt = if self.scale == Scale::Amplitude {
+            (amplitude / self.least_amplitude(sampling, 0.1)).min(MAX_DOUBT)
+        } else {
+            1.0
+        };
+        Difference {
+            x: kept.iter().map(|&bin| self.x[bin]).collect(),
+            value,
+            covariance,
+            covariance_if_right,
+            freedom,
+            doubt,
+        }
     }
+}
 
+impl Difference {
     /// The standard error of each bin; NaN with a single unit on a side.
     pub fn noise(&self) -> Array1<f64> {
         self.covariance.diag().sqrt()
@@ -144,7 +192,7 @@ impl Difference {
             value: self.value.select(Axis(0), &bins),
             covariance: block(&self.covariance),
             covariance_if_right: block(&self.covariance_if_right),
-            freedom: self.freedom,
+            ..*self
         }
     }
 }

@@ -23,6 +23,14 @@ pub struct Levels {
     pub above: f64,
 }
 
+impl Levels {
+    /// An error at the tolerance passes 2.5% of the time. The `chance` of a false fail is shared
+    /// among `count` statistics, half for their whole and half for their quarters.
+    pub fn sharing(chance: f64, count: usize) -> Self {
+        Self { below: chance / (2 * count.max(1)) as f64, above: 0.025 }
+    }
+}
+
 /// An rms relative error. With one unit on a side, the noise and the upper limit are infinite.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Estimate {
@@ -32,6 +40,8 @@ pub struct Estimate {
     pub noise: f64,
     /// The lower and upper limits on the true error.
     pub interval: [f64; 2],
+    /// An upper limit that is as sure as the lower one, against which a later error is tested.
+    pub ceiling: f64,
 }
 
 /// What the distribution of |d| depends on.
@@ -145,7 +155,12 @@ impl Difference {
         let [spread, cautious] =
             [&self.covariance, &self.covariance_if_right].map(|covariance| Spread::of(self, covariance));
         if !spread.is_known() {
-            return Estimate { error: spread.length, noise: f64::INFINITY, interval: [0.0, f64::INFINITY] };
+            return Estimate {
+                error: spread.length,
+                noise: f64::INFINITY,
+                interval: [0.0, f64::INFINITY],
+                ceiling: f64::INFINITY,
+            };
         }
         let error = spread.error();
         Estimate {
@@ -155,6 +170,7 @@ impl Difference {
                 cautious.lower_limit(levels.below).min(error),
                 spread.upper_limit(levels.above).max(error),
             ],
+            ceiling: spread.upper_limit(levels.below).max(error),
         }
     }
 }

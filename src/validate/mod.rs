@@ -1,22 +1,39 @@
 //! How right a stack of maps is: errors, their sampling noise, and verdicts.
 
+mod checks;
 mod comparison;
+mod copies;
 mod difference;
+mod export;
+mod gate;
 mod interval;
+mod judgement;
+mod pqmass;
+mod regression;
+mod rules;
+mod spread;
 mod table;
 
-pub use comparison::{Comparison, Judgement, Rules, Side, compare};
-pub use difference::{Difference, Sampling};
+pub use checks::Check;
+pub use comparison::{Comparison, Sample, Side};
+pub use copies::Duplicate;
+pub use difference::{Difference, Pair, Sampling, Scale};
+pub(crate) use export::printable;
+pub use gate::{Outcome, Reference, Set, compare};
 pub use interval::{Estimate, Levels};
+pub use judgement::Judgement;
+pub use pqmass::PqMass;
+pub use regression::{Baseline, Regression};
+pub use rules::Rules;
 pub(crate) use table::percent;
 
 use crate::Result;
 use crate::error::ensure;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// The rms relative error that is acceptable.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tolerance(f64);
 
 impl Tolerance {
@@ -50,7 +67,7 @@ impl Default for Tolerance {
 }
 
 /// The outcome of a test. The greatest of several is their joint verdict.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// The error is shown to be under the tolerance.

@@ -80,7 +80,7 @@ fn a_negative_density_is_a_finding_in_a_candidate_and_an_error_elsewhere() {
     let desk = desk_with("dip.npy", |at, delta| if at == 3 * 4096 { -1.5 } else { delta });
     let printed = desk.run(1, "compare dip.npy --reference slabs.h5 --box-size 125 --paired");
     assert!(
-        printed.contains("finding: 1 of 72")
+        printed.contains("Negative density: FAIL (1 of 72")
             && printed.contains("-1.50, in map 3")
             && printed.contains(" 0 fail"),
         "{printed}"

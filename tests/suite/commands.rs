@@ -30,10 +30,10 @@ fn compare_exits_with_its_verdict() {
     );
 
     slabs()
-        .derive(|_, map| Ok(map.moved([5, 9], [true, false], true)))
-        .write(desk.path("moved.npy"))
+        .derive(|_, truth| Ok(map([64, 64], truth.values().iter().map(|value| 0.997 * value).collect())))
+        .write(desk.path("near.npy"))
         .unwrap();
-    assert!(desk.run(0, "compare moved.npy --reference slabs.h5 --box-size 125 --paired").contains("8 pass"));
+    assert!(desk.run(0, "compare near.npy --reference slabs.h5 --box-size 125 --paired").contains("17 pass"));
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn groups_widen_the_errors_of_correlated_maps_and_one_group_is_resampled() {
     });
     assert!((errors[1] / errors[0] - 1.0).abs() < 1e-9 && errors[2] < 0.5 * errors[0], "{errors:?}");
     slabs().select(0..6).unwrap().write(desk.path("box.h5")).unwrap();
-    assert!(desk.run(0, "compare box.h5 --reference box.h5").contains("its slabs are resampled"));
+    assert!(desk.run(1, "compare box.h5 --reference box.h5").contains("its slabs are resampled"));
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn the_page_stands_alone_and_keeps_names_as_text() {
     let (desk, name) = (Desk::new(), "<b>&\"x.h5");
     desk.run(0, &format!("lognormal --like slabs.h5 --seed 1 -o {name}"));
     desk.run(1, &format!("compare {name} --reference slabs.h5 --report page"));
-    for figure in ["maps", "statistics", "judged"] {
+    for figure in ["maps", "statistics", "judged", "scatter"] {
         let svg = desk.text(&format!("page/{figure}.svg"));
         assert!(
             desk.read(&format!("page/{figure}.png")).starts_with(b"\x89PNG")

@@ -58,18 +58,20 @@ proptest! {
         let map = skewed([rows, cols], 0.7, -1.2, seed);
         let binning = Binning::new(Bins::Gate, &Maps::new("", vec![map.clone()]).unwrap()).unwrap();
         let (before, after) = (measure(&map, &binning), measure(&map.moved(shift.map(usize::from), flip, transpose), &binning));
-        // μ says where the origin is, and each axis has its own fit.
-        for column in before.columns().filter(|column| !column.series.key.starts_with("von_mises")) {
+        // These say where the origin is, or which axis is which. Scattering samples a coarse grid, so only its mean is invariant.
+        let placed = ["von_mises", "seam", "checkerboard", "scattering"];
+        for column in before.columns().filter(|column| !placed.iter().any(|key| column.series.key.starts_with(key))) {
             let (key, size) = (&column.series.key, column.values.iter().fold(0.0, |size, value| value.abs().max(size)));
             // Rounding, which can also tip a few pairs of modes into the next bin of angle.
             let allowed = match key.as_str() {
-                "pixel_counts" | "peak_counts" => 0.0,
+                "pixel_counts" | "peak_counts" | "minima_counts" => 0.0,
                 "phase_differences" => 2.1 * 16.0 / PI / (rows * cols) as f64,
                 "phase_kappa" => 1e-4,
                 _ => 1e-4 * f64::from(size),
             };
             for (a, b) in values(&before, key).into_iter().zip(values(&after, key)) {
-                prop_assert!((a - b).abs() <= allowed, "{key}: {a} became {b}");
+                let sign = if transpose && key == "anisotropy_xy" { -1.0 } else { 1.0 };
+                prop_assert!((a - sign * b).abs() <= allowed, "{key}: {a} became {b}");
             }
         }
     }

@@ -122,7 +122,7 @@ fn report_runs_the_chain_on_the_fixture_and_holds_out_whole_boxes() {
     assert!(output.status.success(), "{output:?}");
     assert!(
         desk.text("report/index.html").contains("emulated against N-body")
-            && desk.text("report/splits.csv").lines().count() == 1 + 3 * 2 * 8
+            && desk.text("report/splits.csv").matches(",power,").count() == 3 * 2
     );
     assert_eq!(
         desk.json("report/emulated.json")["candidate"],

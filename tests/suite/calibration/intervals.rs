@@ -3,7 +3,7 @@
 use crate::common::*;
 use ndarray::Array2;
 use psigan::stats::{Binning, Series, Units};
-use psigan::validate::{Difference, Judgement, Levels, Sampling};
+use psigan::validate::{Judgement, Levels, Pair, Sampling, Scale};
 use psigan::{Tolerance, Verdict};
 use rayon::prelude::*;
 
@@ -46,15 +46,9 @@ fn judge(case: Case, trials: u64) -> Vec<Judgement> {
                     * factor(own[map * BINS + bin], case.scatter[1])
             })
         });
-        let difference = Difference::of_values(&[0.0; BINS], &candidate, &reference, false, &sampling);
-        Judgement::new(
-            &series,
-            &difference,
-            &sampling,
-            case.maps,
-            Tolerance::percent(5.0),
-            Levels::for_statistics(8),
-        )
+        let difference = Pair { x: vec![0.0; BINS], values: [candidate, reference], scale: Scale::EachBin }
+            .difference(&sampling);
+        Judgement::new(&series, &difference, &sampling, Tolerance::percent(5.0), Levels::sharing(0.01, 8))
     };
     (0..trials).into_par_iter().map(trial).collect()
 }
