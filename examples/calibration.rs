@@ -4,13 +4,13 @@
 mod monte_carlo;
 
 use monte_carlo::{KINDS, Planted, Pool};
-use std::collections::BTreeMap;
+use rayon::prelude::*;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Recommendations are rounded down to a power of two, and to at most this, which makes passing harder.
-const MOST_MAPS: usize = 1 << 15;
+/// A larger recommendation is tried at this size, which makes passing harder.
+const MOST_MAPS: usize = 40_000;
 
 fn main() {
     let trials: usize =
@@ -30,25 +30,27 @@ fn main() {
     );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
     for kind in KINDS {
-        let (pool, mut pass_rates) = (Pool::new(kind, 16_384), BTreeMap::new());
+        let pool = Pool::new(kind, 16_384);
         for maps in [8, 32, 256] {
             let mut perfect = pool.perfect(maps, trials);
+            let tried = &perfect.recommended[..trials / 25];
+            let passed = tried
+                .par_iter()
+                .enumerate()
+                .filter(|&(trial, &size)| pool.passes(size.min(MOST_MAPS), trial))
+                .count();
+            let passed = format!("{passed} of {}", tried.len());
             perfect.recommended.sort_unstable();
-            let sizes = perfect.recommended.iter().map(|needed| MOST_MAPS.min(1 << needed.ilog2()));
-            let passed: f64 = sizes
-                .map(|size| *pass_rates.entry(size).or_insert_with(|| pool.passes(size, trials.div_ceil(20))))
-                .sum();
             println!(
                 "| {} | {} | {maps} | {} | {} | {} | {} | {} |",
                 if kind.heavy { "Heavy-tailed" } else { "Gaussian" },
                 kind.group,
                 percent(perfect.failed),
                 perfect.recommended[perfect.recommended.len() / 2],
-                percent(passed / perfect.recommended.len() as f64),
+                passed,
                 cells(pool.at_tolerance(maps, trials)),
                 cells(pool.scatter_at_tolerance(maps, trials / 2)),
             );
         }
-        eprintln!("pass rates by size: {pass_rates:?}");
     }
 }

@@ -2,13 +2,13 @@
 //!
 //!     cargo run --example simulator_accuracy -- QUIJOTE_DATA CACHE FIGURES
 //!
-//! QUIJOTE_DATA holds the files named in docs/testing.md. It takes about an hour of one core, and
+//! QUIJOTE_DATA holds the files named in docs/testing.md. It takes up to an hour of one core, and
 //! keeps each box in CACHE.
 
 use ndarray::{Array2, s};
 use psigan::cosmology::{LinearPower, PowerTable};
-use psigan::field::{Map, Slabs, Spline};
-use psigan::io::{atomic, text::Table};
+use psigan::field::{Footprint, Map, Slabs, Spline};
+use psigan::io::atomic;
 use psigan::maps::{Field, Reading};
 use psigan::nbody::{Amplitudes, Run, Simulation};
 use psigan::plot::{Cell, Chart, Curve, Exhibit, Figure, Page};
@@ -130,7 +130,9 @@ fn tiles(name: &str, slabs: Vec<(String, Map)>) -> Result<Maps> {
             groups.push(group.clone());
         }
     }
-    Maps::new(name, maps)?.grouped(groups)
+    let mut tiles = Maps::new(name, maps)?;
+    tiles.footprint = Footprint::Bounded;
+    tiles.grouped(groups)
 }
 
 fn main() -> Result<()> {
@@ -181,13 +183,11 @@ fn main() -> Result<()> {
     atomic::write(&figures.join("simulator_maps.png"), std::fs::read(cache.join("slices/judged.png"))?)?;
 
     let mut ratios = Vec::new();
-    for (index, (_, row)) in Table::read(&data.join("latin_hypercube_params.txt"))?
-        .numbers()?
-        .iter()
+    for (index, cosmology) in Cosmology::read_table(data.join("latin_hypercube_params.txt"))?
+        .into_iter()
         .enumerate()
         .take(HYPERCUBE_RUNS)
     {
-        let cosmology = Cosmology::from_array(std::array::from_fn(|parameter| row[parameter]));
         let table = PowerTable::read(data.join("latin_hypercube_power_z0.txt"), index + 2)?;
         // These tables end at k = 0.5, with the fifth band.
         ratios.push(over(

@@ -45,37 +45,27 @@ impl Cosmology {
     /// # Errors
     /// If it is not such a table, or a row is unphysical.
     pub fn read_table(path: impl AsRef<Path>) -> Result<Vec<Self>> {
+        const HEADINGS: [&[&str]; 5] =
+            [&["omegam", "om"], &["omegab", "ob"], &["h", "hubble"], &["ns"], &["sigma8"]];
         let row = |(line, values): &(usize, Vec<f64>)| {
-            let Some(&values) = values.first_chunk() else {
-                bail!("line {line} has {} columns, but Ωm, Ωb, h, ns and σ8 are needed", values.len())
-            };
-            Self::from_array(values)
-                .check()
-                .map(|()| Self::from_array(values))
-                .at(format_args!("line {line}"))
+            let cosmology = Self::from_array(std::array::from_fn(|parameter| values[parameter]));
+            cosmology.check().map(|()| cosmology).at(format_args!("line {line}"))
         };
         let read = || {
             let table = Table::read(path.as_ref())?;
+            let named = HEADINGS.map(|names| table.column_named(names));
             // Columns in another order could still be physical, so a header must not contradict the order.
-            let letters = |cell: &String| {
-                cell.to_lowercase().replace('ω', "omega").replace('σ', "sigma").replace(['_', ' ', '-'], "")
-            };
-            for cells in
-                table.rows.iter().take(5).map(|(_, cells)| cells.iter().map(letters).collect::<Vec<_>>())
-            {
-                let misplaced =
-                    [("omegam", 0), ("omegab", 1), ("h", 2), ("hubble", 2), ("ns", 3), ("sigma8", 4)]
-                        .iter()
-                        .any(|(name, place)| {
-                            cells.len() >= 5
-                                && cells
-                                    .iter()
-                                    .position(|cell| cell == name)
-                                    .is_some_and(|found| found != *place)
-                        });
-                ensure!(!misplaced, "the columns are headed {cells:?}"; "put Ωm, Ωb, h, ns and σ8 first, in that order");
-            }
-            table.numbers()?.iter().map(row).collect::<Result<Vec<_>>>()
+            ensure!(
+                !named.contains(&None) || (0..5).all(|place| named[place].is_none_or(|found| found == place)),
+                "the header names only some of the columns, and not in their usual order";
+                "head them {}, or put them first in that order", Self::NAMES.join(", ")
+            );
+            let columns: Vec<usize> = (0..5).map(|place| named[place].unwrap_or(place)).collect();
+            table
+                .numbers(&columns, "Ωm, Ωb, h, ns and σ8 are needed")?
+                .iter()
+                .map(row)
+                .collect::<Result<Vec<_>>>()
         };
         read().at(path.as_ref().display())
     }

@@ -28,16 +28,19 @@ impl PowerTable {
     pub fn read(path: impl AsRef<Path>, column: usize) -> Result<Self> {
         let path = path.as_ref();
         let read = || {
-            let mut rows = Vec::new();
-            for (line, values) in Table::read(path)?.numbers()? {
-                ensure!(
-                    (2..=values.len()).contains(&column),
-                    "line {line} has {} columns, but k is wanted from column 1 and P(k) from column {column}",
-                    values.len()
-                );
-                rows.push((line, values[0], values[column - 1]));
-            }
-            Self::from_numbered("line", rows)
+            ensure!(
+                column >= 2,
+                "P(k) is wanted from column {column}, but columns count from 1, and k is the first"
+            );
+            let table = Table::read(path)?;
+            // If the header puts k elsewhere, it has changed places with the first column.
+            let k = table.column_named(&["k"]).unwrap_or(0);
+            let wanted = format!("k is wanted from column {} and P(k) from column {column}", k + 1);
+            let rows = table.numbers(&[k, if column - 1 == k { 0 } else { column - 1 }], &wanted)?;
+            Self::from_numbered(
+                "line",
+                rows.iter().map(|(line, values)| (*line, values[0], values[1])).collect(),
+            )
         };
         read().at(path.display())
     }

@@ -20,10 +20,13 @@ pub fn read(path: &Path) -> Result<String> {
     Ok(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned())
 }
 
+/// A line number, counted from 1, and that line's cells.
+pub type Row = (usize, Vec<String>);
+
 /// The cells of a text file, less comments and empty rows.
 pub struct Table {
-    /// Each row, with its line number counted from 1.
-    pub rows: Vec<(usize, Vec<String>)>,
+    /// Each row.
+    pub rows: Vec<Row>,
     /// The cells of a comment just above the first row, where `numpy.savetxt` puts its header.
     pub commented_header: Option<Vec<String>>,
 }
@@ -59,19 +62,47 @@ impl Table {
         Ok(Self { rows, commented_header })
     }
 
-    /// The rows as numbers, after any title and header lines.
-    ///
-    /// # Errors
-    /// If a cell is not a number, rows differ in length, or commas and points are mixed.
-    pub fn numbers(&self) -> Result<Vec<(usize, Vec<f64>)>> {
-        let is_heading =
-            |cells: &[String]| number(&cells[0]).is_none() && number(&cells[cells.len() - 1]).is_none();
+    /// The title and header rows, and the rows of numbers after them.
+    fn parts(&self) -> (&[Row], &[Row]) {
+        let is_heading = |cells: &[String]| {
+            cells.iter().all(|cell| number(cell).is_none())
+                || number(&cells[0]).is_none()
+                    && number(&cells[cells.len() - 1]).is_none()
+                    && number(&self.rows[self.rows.len() / 2].1[0]).is_some()
+        };
         let is_title = |cells: &[String]| {
             cells.len() != self.rows[self.rows.len() / 2].1.len()
                 && cells.iter().any(|cell| number(cell).is_none())
         };
-        let data = &self.rows
-            [self.rows.iter().take_while(|(_, cells)| is_heading(cells) || is_title(cells)).count()..];
+        self.rows
+            .split_at(self.rows.iter().take_while(|(_, cells)| is_heading(cells) || is_title(cells)).count())
+    }
+
+    /// The column of numbers that is headed by one of these names, which are in lower-case letters
+    /// and digits. A heading's case, punctuation and unit in brackets are ignored.
+    pub fn column_named(&self, names: &[&str]) -> Option<usize> {
+        let (above, data) = self.parts();
+        let fits = |cell: &String| {
+            let name = cell
+                .split(['[', '('])
+                .next()
+                .unwrap_or(cell)
+                .to_lowercase()
+                .replace('ω', "omega")
+                .replace('σ', "sigma");
+            names.contains(&name.replace(|letter: char| !letter.is_alphanumeric(), "").as_str())
+        };
+        let width = data.first()?.1.len();
+        let headers = above.iter().map(|(_, cells)| cells).chain(&self.commented_header);
+        headers.filter(|cells| cells.len() == width).find_map(|cells| cells.iter().position(fits))
+    }
+
+    /// These columns of each row, counted from 0, after any title and header lines. `wanted` says what they are.
+    ///
+    /// # Errors
+    /// If such a cell is missing or not a number, rows differ in length, or commas and points are mixed.
+    pub fn numbers(&self, columns: &[usize], wanted: &str) -> Result<Vec<(usize, Vec<f64>)>> {
+        let (_, data) = self.parts();
         let has_points = data.iter().flat_map(|(_, cells)| cells).any(|cell| cell.contains('.'));
         let mut rows = Vec::new();
         for (line, cells) in data {
@@ -85,7 +116,12 @@ impl Table {
                     bail!("line {line}: {cell:?} is not a number"; "write plain numbers, or start the line with # to make it a comment")
                 }
             };
-            rows.push((*line, cells.iter().map(parse).collect::<Result<_>>()?));
+            ensure!(
+                columns.iter().all(|&column| column < cells.len()),
+                "line {line} has {} columns, but {wanted}",
+                cells.len()
+            );
+            rows.push((*line, columns.iter().map(|&column| parse(&cells[column])).collect::<Result<_>>()?));
         }
         Ok(rows)
     }
@@ -114,7 +150,15 @@ fn cells(line: &str, separator: u8) -> Result<Vec<String>> {
 
 /// A comment starts with a `#` at the start of a line or between blanks.
 fn without_comment(line: &str) -> &str {
-    if line.trim_start().starts_with('#') { "" } else { line.split(" # ").next().unwrap_or(line) }
+    // A spreadsheet's error in a first cell must not hide its row.
+    let is_error = ["#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NUM!", "#NAME?"]
+        .iter()
+        .any(|error| line.starts_with(error));
+    if line.trim_start().starts_with('#') && !is_error {
+        ""
+    } else {
+        line.split(" # ").next().unwrap_or(line)
+    }
 }
 
 /// A number as C, Fortran or a spreadsheet with decimal commas writes it.

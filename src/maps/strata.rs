@@ -79,6 +79,8 @@ impl Strata {
             };
             columns.push(column);
         }
+        // Two tables with their columns in different orders must give the same labels.
+        columns.sort_by_key(|&column| header.map(|header| header[column].to_lowercase()));
         ensure!(!columns.is_empty(), "the table has only a column of simulations"; "pass it as --groups, or name that column in --by");
 
         let (mut sets, mut places) = (Vec::<(String, Vec<usize>)>::new(), HashMap::new());

@@ -131,7 +131,11 @@ fn quantities(
     let scatters: Vec<_> = means.map(|(series, pair)| spread::scatter(series, pair)).collect();
     let power = all.iter().find(|(series, _)| series.key == "power" && rules.wants(spread::CORRELATION));
     all.extend(
-        power.map(|(_, pair)| spread::correlation(pair)).into_iter().chain(scatters).collect::<Vec<_>>(),
+        power
+            .map(|(_, pair)| spread::correlation(pair, sampling.fewest_units()))
+            .into_iter()
+            .chain(scatters)
+            .collect::<Vec<_>>(),
     );
     all
 }

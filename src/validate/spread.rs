@@ -13,6 +13,9 @@ const TOLERANCE: f64 = 0.1;
 /// Scatter under this share of a statistic's size is taken for rounding, or for a solver's slack.
 const FLOOR: f64 = 1e-3;
 
+/// With fewer units, ranks agree by chance so often that a correlation has no honest error bar.
+const MIN_UNITS_TO_CORRELATE: usize = 16;
+
 pub(super) fn scatter_key(key: &str) -> String {
     format!("{SCATTER}_{key}")
 }
@@ -56,13 +59,13 @@ fn normal_scores(values: ArrayView1<f64>) -> Array1<f64> {
 
 /// The correlation between bands of P(k) that are 1, 2, 3… apart, of their normal scores. Each
 /// map's value is that correlation plus the map's first-order effect on it.
-pub(super) fn correlation(power: &Pair) -> (Series, Pair) {
+pub(super) fn correlation(power: &Pair, units: usize) -> (Series, Pair) {
     let varies = |band: &usize| {
         let column = power.values[1].column(*band);
         column.std(0.0) > FLOOR * column.mean().unwrap_or(0.0)
     };
     let bands: Vec<usize> = (0..power.x.len()).filter(varies).collect();
-    let lags = bands.len() / 2;
+    let lags = if units < MIN_UNITS_TO_CORRELATE { 0 } else { bands.len() / 2 };
     let values = power.values.each_ref().map(|values| {
         let scores: Vec<Array1<f64>> = bands.iter().map(|&band| normal_scores(values.column(band))).collect();
         let mut effects = Array2::zeros((values.nrows(), lags));

@@ -108,7 +108,7 @@ impl Comparison {
             }),
             (!self.not_scored.is_empty()).then(|| {
                 format!(
-                    "not scored, for want of filled bins in the reference: {}",
+                    "not scored, for want of modes, maps or stored values: {}",
                     self.not_scored.join(", ")
                 )
             }),

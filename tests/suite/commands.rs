@@ -123,3 +123,16 @@ fn blank_and_tiny_maps_are_judged_without_a_nan() {
     let printed = desk.run(3, "compare tiny.npy --reference tiny.npy --box-size 8 --report tiny");
     assert!(printed.contains("not scored") && !printed.contains("NaN"), "{printed}");
 }
+
+#[test]
+#[cfg(feature = "nn")]
+fn the_docs_way_from_nothing_to_a_verdict_runs() {
+    let (desk, page) = (Desk::new(), include_str!("../../docs/commands.md"));
+    let script = page.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+    for line in
+        script.replace("psigan ", "").replace("fixtures/", "").replace("--steps 300", "--steps 2").lines()
+    {
+        desk.run(i32::from(line.starts_with("compare")), line);
+    }
+    assert!(desk.text("verdict/index.html").contains("paired map by map"));
+}

@@ -149,3 +149,22 @@ fn labels_read_the_same_however_they_are_saved() {
         ["7", "7", "8", "8"]
     );
 }
+
+#[test]
+fn columns_are_found_by_their_headings_and_a_spreadsheets_error_is_no_comment() {
+    use psigan::{Cosmology, cosmology::PowerTable};
+    let desk = Desk::new();
+    let power = |text: &str| PowerTable::read(desk.write("pk.csv", text), 2).unwrap().at(0.5);
+    assert_eq!(power("P(k),k [h/Mpc],remark\n900,0.1,ok\n40,1,ok\n"), power("0.1 900\n1 40\n"));
+    let cosmologies = |text: &str| Cosmology::read_table(desk.write("runs.csv", text));
+    assert_eq!(
+        cosmologies("name,n_s,σ8,Omega_m,Omega_b,h\na,0.9,0.8,0.3,0.05,0.7\n"),
+        cosmologies("0.3 0.05 0.7 0.9 0.8\n")
+    );
+    assert!(
+        cosmologies("#DIV/0!,0.05,0.7,0.9,0.8\n0.3,0.05,0.7,0.9,0.8\n")
+            .unwrap_err()
+            .to_string()
+            .contains("line 1")
+    );
+}

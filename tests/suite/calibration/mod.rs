@@ -34,6 +34,6 @@ fn perfect_maps_pass_at_the_number_that_the_gate_recommends() {
     for kind in [KINDS[0], KINDS[3]] {
         let pool = Pool::new(kind, 1024);
         let needed = pool.perfect(256, 1).recommended[0];
-        assert!(needed > 256 && pool.passes(needed.min(40_000), 2) == 1.0, "{kind:?}: {needed}");
+        assert!(needed > 256 && pool.passes(needed.min(40_000), 0), "{kind:?}: {needed}");
     }
 }

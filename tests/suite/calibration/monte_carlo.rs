@@ -136,12 +136,9 @@ impl Pool {
             .unwrap()
     }
 
-    /// The share of perfect stacks that pass. Drawn with replacement, they would be taken for copies.
-    pub fn passes(&self, maps: usize, trials: usize) -> f64 {
-        let passes = |&trial: &usize| {
-            self.resampled(&self.statistics, maps, trial, &rules(&["copies"])).verdict == Verdict::Pass
-        };
-        Vec::from_iter(0..trials).into_par_iter().filter(passes).count() as f64 / trials as f64
+    /// Whether a perfect stack passes. Drawn with replacement, its maps would be taken for copies.
+    pub fn passes(&self, maps: usize, trial: usize) -> bool {
+        self.resampled(&self.statistics, maps, trial, &rules(&["copies"])).verdict == Verdict::Pass
     }
 
     /// Every mean is off by exactly its tolerance: high in even trials, and low in odd ones.
