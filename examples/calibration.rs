@@ -32,7 +32,7 @@ fn main() {
     for kind in KINDS {
         let pool = Pool::new(kind, 16_384);
         for maps in [8, 32, 256] {
-            let mut perfect = pool.perfect(maps, trials);
+            let mut perfect = pool.perfect([maps; 2], trials);
             let tried = &perfect.recommended[..trials / 25];
             let passed = tried
                 .par_iter()
@@ -52,5 +52,8 @@ fn main() {
                 cells(pool.scatter_at_tolerance(maps, trials / 2)),
             );
         }
+        let failed = [[8, 256], [256, 8], [32, 256], [256, 32]]
+            .map(|maps| format!("{maps:?}: {}", percent(pool.perfect(maps, trials / 2).failed)));
+        eprintln!("{kind:?} fails with unequal sides at {}", failed.join(", "));
     }
 }

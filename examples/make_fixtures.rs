@@ -24,7 +24,11 @@ fn main() -> Result<()> {
         groups.resize(slabs.len(), format!("box-{seed}"));
     }
     let mut maps = Maps::new("slabs", slabs)?.grouped(groups)?;
-    maps.about =
-        About { cosmology: Some(Cosmology::FIDUCIAL), redshift: Some(0.0), depth: Some(62.5), seed: None };
+    maps.about = About {
+        cosmology: Some(Cosmology::FIDUCIAL),
+        redshift: Some(0.0),
+        depth: Some(62.5),
+        ..About::default()
+    };
     maps.write("fixtures/slabs.h5")
 }

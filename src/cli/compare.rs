@@ -80,7 +80,7 @@ impl Args {
                 if reading.footprint == Footprint::Periodic {
                     reading.footprint = stored.binning.footprint.clone();
                 }
-                Reference::Statistics(stored.into())
+                Reference::Statistics(stored)
             }
             paths => {
                 let (field, dataset) = (
@@ -115,6 +115,10 @@ impl Args {
         }
         if let Some(groups) = theirs.groups.clone().filter(|_| whole.reference.groups().is_none()) {
             whole.reference = whole.reference.grouped(groups)?;
+        }
+        for (label, _) in theirs.sets.iter().filter(|(label, _)| ours.sets.iter().all(|own| own.0 != *label))
+        {
+            say!("not judged, since there is no such candidate: {label:?}");
         }
         whole.split([&ours, &theirs])
     }

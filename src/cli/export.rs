@@ -30,7 +30,21 @@ impl Args {
         for path in dataset.export(self.split, self.redshift, &self.format, &self.output)? {
             say!("{}", path.display());
         }
-        say!("the maps are δ, and {} Mpc/h wide", dataset.shards()[0].geometry.box_size());
+        let (maps, shards) = (dataset.stacks(self.split, self.redshift)?.0, dataset.shards());
+        let used: Vec<_> = shards
+            .iter()
+            .filter(|shard| maps.groups().is_some_and(|groups| groups.contains(&shard.name)))
+            .collect();
+        say!(
+            "{} maps of δ, {} Mpc/h wide, from {} of the folder's {} simulations",
+            maps.count(),
+            maps.geometry().box_size(),
+            used.len(),
+            shards.len()
+        );
+        if used.iter().any(|shard| !shard.paired) {
+            say!("some lognormal maps have their truth's spectrum but random phases; see the column paired");
+        }
         Ok(Verdict::Pass)
     }
 }

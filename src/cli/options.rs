@@ -114,6 +114,7 @@ impl CosmologyOptions {
     #[cfg(feature = "nn")]
     pub fn labels(&self, maps: &Maps, redshift: Option<f64>) -> Result<crate::nn::Labels> {
         let (name, about) = (maps.name(), &maps.about);
+        ensure!(!about.mixed, "{name}: the maps are of several cosmologies or redshifts, but a model serves one"; "choose maps of one, as export does with --redshift and a split of one cosmology");
         let cosmology = self.over(about.cosmology.unwrap_or_default())?;
         let Some(redshift) = redshift.or(about.redshift) else {
             crate::error::bail!("{name}: the file does not say what its redshift is"; "pass --redshift");

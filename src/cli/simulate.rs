@@ -2,7 +2,7 @@
 
 use super::options::CosmologyOptions;
 use super::power::SpectrumOptions;
-use crate::nbody::{Accuracy, Amplitudes, Run, simulate};
+use crate::nbody::{Accuracy, Amplitudes, Run, seed_in, simulate};
 use crate::{Cosmology, Result, Seed, Verdict};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -27,7 +27,7 @@ impl AccuracyOptions {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "An interrupted run goes on when the command is repeated with the same seed.")]
+#[command(after_help = "An interrupted run goes on when the command is repeated.")]
 pub struct Args {
     /// Particles along a side
     #[arg(long, value_name = "N", default_value_t = 128)]
@@ -68,7 +68,7 @@ impl Args {
     pub fn run(self) -> Result<Verdict> {
         let (power, seed) = (
             self.spectrum.power(&self.cosmology.over(Cosmology::FIDUCIAL)?)?,
-            self.seed.map_or_else(Seed::fresh, Seed),
+            self.seed.map(Seed).or_else(|| seed_in(&self.output)).unwrap_or_else(Seed::fresh),
         );
         let run = Run {
             power,

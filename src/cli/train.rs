@@ -66,7 +66,7 @@ impl Args {
         );
         let card = train(&maps, &Settings { preset: self.preset, ..settings }, &self.output)?.card;
         say!(
-            "trained for {} steps on {} maps, with seed {}, and wrote {}",
+            "a model trained for {} steps on {} maps, with seed {}, is in {}",
             card.steps,
             card.maps,
             card.seed.0,

@@ -1,7 +1,7 @@
 //! The five parameters of the Quijote Latin hypercube.
 
 use crate::Result;
-use crate::error::{At, bail, ensure};
+use crate::error::{At, ensure};
 use crate::io::hdf5::Hdf5;
 use crate::io::text::Table;
 use serde::{Deserialize, Serialize};

@@ -98,14 +98,23 @@ impl Recipe {
             self.linear_below
         );
         self.splitting.check()?;
-        let members: Vec<Member> =
-            source.members(self)?.into_iter().skip(share.index).step_by(share.of).collect();
+        let members = source.members(self)?;
+        ensure!(!members.is_empty(), "no simulation is asked for");
+        let shape = |member: &Member| crate::Cosmology { sigma_8: 0.0, ..member.cosmology };
+        ensure!(
+            self.linear_power.is_none() || members.iter().all(|member| shape(member) == shape(&members[0])),
+            "one --linear-power table cannot serve runs that differ in more than σ8";
+            "give them one cosmology with --cosmologies and --reserved-boxes 0, or make each run with --runs in a folder of its own"
+        );
+        let members: Vec<Member> = members.into_iter().skip(share.index).step_by(share.of).collect();
         let table =
             self.linear_power.as_ref().map(|table| [0.01, 0.1, 1.0].map(|k| format!("{:.5e}", table.at(k))));
         let description = format!(
             "{}; redshifts {:?}, {:?}, {:?}, linear theory below {}, linear table {table:?}, {:?}",
             source.describe(),
-            self.redshifts,
+            self.redshifts
+                .as_ref()
+                .map(|_| Vec::from_iter(self.redshifts_of(Role::Ordinary).into_iter().rev())),
             self.cut,
             self.splitting,
             self.linear_below,

@@ -85,7 +85,11 @@ impl Dataset {
             let cosmology = self.shards[places[0].0].cosmology;
             maps.about.cosmology = Some(cosmology)
                 .filter(|_| places.iter().all(|place| self.shards[place.0].cosmology == cosmology));
-            (maps.about.redshift, maps.about.depth) = (redshift, Some(self.shards[0].depth));
+            let redshift_of = |&(shard, stack, _): &Place| self.shards[shard].stacks[stack].redshift;
+            maps.about.redshift = Some(redshift_of(&places[0]))
+                .filter(|&first| places.iter().all(|place| redshift_of(place) == first));
+            maps.about.mixed = maps.about.cosmology.is_none() || maps.about.redshift.is_none();
+            maps.about.depth = Some(self.shards[0].depth);
             maps.grouped(places.iter().map(|place| self.shards[place.0].name.clone()).collect())
         };
         Ok((stack(KINDS[0])?, has_truth.then(|| stack(KINDS[1])).transpose()?))
@@ -104,13 +108,20 @@ impl Dataset {
         folder: &Path,
     ) -> Result<Vec<PathBuf>> {
         let (lognormal, truth) = self.stacks(split, redshift)?;
-        let path_of = |kind: &str| folder.join(format!("{kind}.{ending}"));
-        ensure!(truth.is_some() || !path_of(KINDS[1]).exists(), "{}: this would be left beside lognormal maps that it is not the truth of", path_of(KINDS[1]).display(); "choose another folder");
-        let mut paths = Vec::new();
-        for maps in [lognormal].iter().chain(&truth) {
-            paths.push(path_of(maps.name()));
-            maps.write(path_of(maps.name()))?;
+        let stacks: Vec<Maps> = [lognormal].into_iter().chain(truth).collect();
+        let names: Vec<String> = stacks
+            .iter()
+            .map(|maps| format!("{}.{ending}", maps.name()))
+            .chain(["labels.csv".into()])
+            .collect();
+        for name in KINDS.iter().flat_map(|kind| ["npy", "h5"].map(|ending| format!("{kind}.{ending}"))) {
+            ensure!(names.contains(&name) || !folder.join(&name).exists(), "{}: this would be left beside maps and labels that it does not go with", folder.join(name).display(); "choose another folder");
         }
+        // All are written before any old one goes, and all old ones go before any new one comes.
+        let drafts = std::fs::create_dir_all(folder)
+            .and_then(|()| tempfile::Builder::new().prefix(".psigan-").tempdir_in(folder))
+            .at(folder.display())?;
+        stacks.iter().zip(&names).try_for_each(|(maps, name)| maps.write(drafts.path().join(name)))?;
         let rows = self.places(split, redshift)?.into_iter().map(|(shard, stack, slab)| {
             let (shard, stack) = (&self.shards[shard], &self.shards[shard].stacks[stack]);
             (
@@ -122,12 +133,20 @@ impl Dataset {
                 stack.residuals[slab],
             )
         });
-        paths.push(folder.join("labels.csv"));
+
         atomic::write_csv(
-            &paths[paths.len() - 1],
+            &drafts.path().join("labels.csv"),
             &[&["group", "redshift"][..], &Cosmology::NAMES, &["slab", "paired", "residual"]].concat(),
             rows,
         )?;
+        let paths: Vec<PathBuf> = names.iter().map(|name| folder.join(name)).collect();
+        paths
+            .iter()
+            .filter(|path| path.exists())
+            .try_for_each(|path| std::fs::remove_file(path).at(path.display()))?;
+        names.iter().zip(&paths).try_for_each(|(name, path)| {
+            std::fs::rename(drafts.path().join(name), path).at(path.display())
+        })?;
         Ok(paths)
     }
 }

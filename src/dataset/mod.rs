@@ -99,8 +99,13 @@ impl Cut {
     /// If the slabs do not divide the grid, or an axis is not 0, 1 or 2.
     pub fn cells(&self, side: usize, box_size: f64) -> Result<usize> {
         crate::error::ensure!(
-            !self.axes.is_empty() && self.axes.iter().all(|&axis| axis < 3),
-            "the axes are {:?}, but each must be 0, 1 or 2",
+            !self.axes.is_empty()
+                && self
+                    .axes
+                    .iter()
+                    .enumerate()
+                    .all(|(at, axis)| *axis < 3 && !self.axes[..at].contains(axis)),
+            "the axes are {:?}, but each must be 0, 1 or 2, and given once",
             self.axes
         );
         self.slabs

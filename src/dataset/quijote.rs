@@ -8,6 +8,7 @@ use crate::io::ArrayFile;
 use crate::io::gadget::Snapshot;
 use crate::io::npy;
 use crate::{Cosmology, Result, Seed, nbody};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// The redshift of the initial conditions.
@@ -35,58 +36,72 @@ enum Stored {
 }
 
 impl Quijote {
-    /// The folder that holds the runs, and their numbers.
-    fn find_runs(&self) -> Result<(PathBuf, Vec<usize>)> {
-        let numbered = |folder: &Path| -> Vec<usize> {
-            let entries = std::fs::read_dir(folder)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter(|entry| entry.path().is_dir());
-            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
-        };
-        for folder in ["", "latin_hypercube", "Snapshots/latin_hypercube", "3D_cubes/latin_hypercube"]
+    /// The places where runs may be. Snapshots and grids can be in different ones.
+    fn roots(&self) -> [PathBuf; 4] {
+        ["", "latin_hypercube", "Snapshots/latin_hypercube", "3D_cubes/latin_hypercube"]
             .map(|inner| self.folder.join(inner))
-        {
-            let mut runs = numbered(&folder);
-            runs.sort_unstable();
-            if !runs.is_empty() {
-                return Ok((folder, runs));
-            }
-        }
-        bail!("{}: there are no numbered runs here, nor under Snapshots/latin_hypercube or 3D_cubes/latin_hypercube", self.folder.display(); "give the folder that holds 0, 1, 2 and so on")
+    }
+
+    /// The folders of one run.
+    fn folders(&self, number: usize) -> Vec<PathBuf> {
+        self.roots().iter().map(|root| root.join(number.to_string())).filter(|run| run.is_dir()).collect()
+    }
+
+    /// The numbers of the runs that are there.
+    fn find_runs(&self) -> Result<Vec<usize>> {
+        let entries = self
+            .roots()
+            .into_iter()
+            .flat_map(std::fs::read_dir)
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.path().is_dir());
+        let runs: BTreeSet<usize> =
+            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        ensure!(!runs.is_empty(), "{}: there are no numbered runs here, nor under Snapshots/latin_hypercube or 3D_cubes/latin_hypercube", self.folder.display(); "give the folder that holds 0, 1, 2 and so on");
+        Ok(runs.into_iter().collect())
     }
 
     fn grid_name(&self, redshift: f64, spline: Spline) -> String {
         format!("df_m_{}_{}_z={redshift}.npy", self.pixels, format!("{spline:?}").to_uppercase())
     }
 
-    fn stored(&self, run: &Path, redshift: f64, spline: Spline) -> Option<Stored> {
-        let grid = run.join(self.grid_name(redshift, spline));
-        let snapshot = REDSHIFTS
-            .iter()
-            .position(|&z| z == redshift)
-            .map_or("ICs/ics".into(), |number| format!("snapdir_00{number}/snap_00{number}"));
-        let snapshot = run.join(snapshot);
-        if grid.is_file() {
-            Some(Stored::Grid(grid))
-        } else {
-            snapshot.parent()?.is_dir().then_some(Stored::Snapshot(snapshot))
-        }
+    fn stored(&self, run: usize, redshift: f64, spline: Spline) -> Option<Stored> {
+        let within = |name: &str| {
+            self.folders(run).iter().map(|folder| folder.join(name)).collect::<Vec<_>>().into_iter()
+        };
+        let snapshot = match REDSHIFTS.iter().position(|&z| z == redshift) {
+            Some(number) => within(&format!("snapdir_00{number}/snap_00{number}"))
+                .find(|path| path.parent().is_some_and(Path::is_dir)),
+            // ICs often holds only parameter files. With any part of the particles there, all must be.
+            None => within("ICs/ics").find(|path| {
+                let mut files = path.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+                files.any(|file| file.file_name().to_string_lossy().split('.').next() == Some("ics"))
+            }),
+        };
+        within(&self.grid_name(redshift, spline))
+            .find(|path| path.is_file())
+            .map(Stored::Grid)
+            .or(snapshot.map(Stored::Snapshot))
     }
 
     /// The slabs, their depth and their file, if the run has this redshift.
-    fn slabs(&self, run: &Path, redshift: f64, cut: &Cut) -> Result<Option<(Vec<Map>, f64, PathBuf)>> {
-        let (cube, box_size, path) = match self.stored(run, redshift, cut.spline) {
+    fn slabs(&self, member: &Member, redshift: f64, cut: &Cut) -> Result<Option<(Vec<Map>, f64, PathBuf)>> {
+        let (cube, box_size, path) = match self.stored(member.number, redshift, cut.spline) {
             None => return Ok(None),
             Some(Stored::Grid(path)) => (self.read_grid(&path).at(path.display())?, self.box_size, path),
             Some(Stored::Snapshot(path)) => {
                 let snapshot = Snapshot::open(&path)?;
+                let (found, [omega_m, hubble]) = (snapshot.header.redshift, snapshot.header.background);
                 ensure!(
-                    (snapshot.header.redshift - redshift).abs() < 0.01 || redshift == START,
-                    "{}: it is at z = {}, but z = {redshift} is expected there",
-                    snapshot.name(),
-                    snapshot.header.redshift
+                    (found - redshift).abs() < 0.01 || redshift == START && found > REDSHIFTS[0] + 1.0,
+                    "{}: it is at z = {found}, but z = {redshift} is expected there",
+                    snapshot.name()
+                );
+                ensure!(
+                    [(omega_m, member.cosmology.omega_m), (hubble, member.cosmology.hubble)].iter().all(|&(own, listed)| own == 0.0 || (own / listed - 1.0).abs() < 0.01),
+                    "{}: its header has Ωm = {omega_m} and h = {hubble}, but the run is listed as {}", snapshot.name(), member.cosmology;
+                    "pass the right table with --cosmologies"
                 );
                 (
                     nbody::grid(&snapshot, &[1], self.pixels, cut.spline)?.overdensity,
@@ -134,22 +149,30 @@ impl Source for Quijote {
     }
 
     fn members(&self, recipe: &Recipe) -> Result<Vec<Member>> {
-        let (folder, present) = self.find_runs()?;
-        let listed = folder
-            .ancestors()
-            .take(4)
-            .map(|folder| folder.join("latin_hypercube_params.txt"))
-            .find(|path| path.is_file());
-        let listed = listed.filter(|_| self.cosmologies.is_none()).map(Cosmology::read_table).transpose()?;
+        let present = self.find_runs()?;
+        let nearby = self.folders(present[0]).into_iter().flat_map(|run| run.canonicalize());
+        let tables = nearby.flat_map(|run| {
+            run.ancestors()
+                .take(5)
+                .map(|folder| folder.join("latin_hypercube_params.txt"))
+                .collect::<Vec<_>>()
+        });
+        let listed = tables
+            .into_iter()
+            .find(|path| path.is_file() && self.cosmologies.is_none())
+            .map(Cosmology::read_table)
+            .transpose()?;
         let mut members = Vec::new();
         for &number in self.runs.as_ref().unwrap_or(&present) {
-            let (run, role) = (folder.join(number.to_string()), Role::of_quijote(number));
-            ensure!(run.is_dir(), "{}: there is no such run", run.display(); "choose others with --runs");
+            let (folders, role) = (self.folders(number), Role::of_quijote(number));
+            let Some(run) = folders.first() else {
+                bail!("{}: there is no run {number}", self.folder.display(); "choose others with --runs");
+            };
             let needed: Vec<f64> =
                 recipe.redshifts_of(role).iter().flat_map(|&redshift| Self::needed(role, redshift)).collect();
             for &redshift in &needed {
                 ensure!(REDSHIFTS.contains(&redshift), "Quijote has no z = {redshift}"; "choose from {REDSHIFTS:?}, or {BETWEEN:?} for run 663");
-                match self.stored(&run, redshift, recipe.cut.spline) {
+                match self.stored(number, redshift, recipe.cut.spline) {
                     Some(Stored::Snapshot(path)) => {
                         drop(crate::io::gadget::any_part(&path).at(path.display())?)
                     }
@@ -159,8 +182,10 @@ impl Source for Quijote {
                     }
                 }
             }
-            let own = Some(run.join("Cosmo_params.dat"))
-                .filter(|path| path.is_file() && self.cosmologies.is_none())
+            let own = folders
+                .iter()
+                .map(|run| run.join("Cosmo_params.dat"))
+                .find(|path| path.is_file() && self.cosmologies.is_none())
                 .map(Cosmology::read_table)
                 .transpose()?;
             let Some(&cosmology) = own.as_ref().map_or_else(
@@ -189,7 +214,6 @@ impl Source for Quijote {
         cut: &Cut,
         _: Seed,
     ) -> Result<Loaded> {
-        let run = self.find_runs()?.0.join(member.number.to_string());
         let mut loaded = Loaded {
             provenance: format!("Quijote run {}, from", member.number),
             depth: 0.0,
@@ -198,18 +222,17 @@ impl Source for Quijote {
         };
         let mut geometry = None;
         let mut read = |redshift: f64| -> Result<Option<Vec<Map>>> {
-            let Some((slabs, depth, path)) = self.slabs(&run, redshift, cut)? else { return Ok(None) };
+            let Some((slabs, depth, path)) = self.slabs(member, redshift, cut)? else { return Ok(None) };
             ensure!(geometry.get_or_insert(slabs[0].geometry()).matches(&slabs[0].geometry()), "{}: its box is {} Mpc/h, unlike the run's other files", path.display(), slabs[0].geometry().box_size(); "check --box-size");
-            loaded.provenance += &format!(" {}", path.strip_prefix(&run).unwrap_or(&path).display());
+            loaded.provenance += &format!(" {}", path.strip_prefix(&self.folder).unwrap_or(&path).display());
             loaded.depth = depth;
             Ok(Some(slabs))
         };
         loaded.initial = read(START)?;
         for &redshift in redshifts {
-            let slabs = Self::needed(member.role, redshift).into_iter().map(|z| {
-                read(z)?
-                    .ok_or_else(|| crate::Error::new(format!("z = {z} is missing from {}", run.display())))
-            });
+            let slabs = Self::needed(member.role, redshift)
+                .into_iter()
+                .map(|z| read(z)?.ok_or_else(|| crate::Error::new(format!("z = {z} is missing"))));
             match <[_; 2]>::try_from(slabs.collect::<Result<Vec<_>>>()?) {
                 Ok(pair) => loaded.truth.push((redshift, Truth::Between(pair))),
                 Err(mut own) => loaded.truth.extend(own.pop().map(|slabs| (redshift, Truth::Slabs(slabs)))),

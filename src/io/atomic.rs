@@ -90,13 +90,15 @@ pub fn write_csv(
     })
 }
 
+pub(crate) const SETTINGS: &str = "settings.txt";
+
 /// Marks a folder as the output of the work that `description` identifies, in its `settings.txt`,
 /// so that files found there later can be trusted to be that work's.
 ///
 /// # Errors
 /// If other work has marked it, or it cannot be written.
 pub fn claim(folder: &Path, description: &str) -> Result<()> {
-    let path = folder.join("settings.txt");
+    let path = folder.join(SETTINGS);
     if !path.exists() {
         return write(&path, description);
     }

@@ -27,7 +27,7 @@ struct Image {
 /// If the file is damaged or tile-compressed, or there is no such image.
 pub fn open(path: &Path, asked: Option<&str>) -> Result<Box<dyn ArrayFile>> {
     let (mut images, length) = (Vec::new(), std::fs::metadata(path)?.len());
-    let mut asked = asked.map(str::to_uppercase);
+    let asked = asked.map(str::to_uppercase);
     for (number, unit) in Fits::from_reader(BufReader::new(File::open(path)?)).enumerate() {
         let unit = match unit.map_err(|error| {
             Error::new(format!("the FITS file is truncated or damaged ({error})"))
@@ -58,12 +58,8 @@ pub fn open(path: &Path, asked: Option<&str>) -> Result<Box<dyn ArrayFile>> {
         };
         let shape = axes.iter().rev().map(|&side| side as usize).collect();
         let layout = Layout { shape, fortran: false, big_endian: true, kind, size: bitpix.byte_size() };
-        let name = header
-            .get_parsed::<String>("EXTNAME")
-            .map_or(number.to_string(), |name| name.trim().to_uppercase());
-        if asked == Some(number.to_string()) {
-            asked = Some(name.clone());
-        }
+        let named = header.get_parsed::<String>("EXTNAME").ok().filter(|_| asked != Some(number.to_string()));
+        let name = named.map_or(number.to_string(), |name| name.trim().to_uppercase());
         let scaling = [number_at("BSCALE").unwrap_or(1.0), number_at("BZERO").unwrap_or(0.0)];
         images.push((name, (layout, start, scaling, number_at("BLANK").filter(|_| kind != Kind::Float))));
     }

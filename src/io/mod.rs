@@ -66,12 +66,13 @@ pub trait ArrayFile: Send + Sync {
 /// Of a file's named arrays, the one that is asked for, or else the only one.
 pub(crate) fn choose<T>(mut arrays: Vec<(String, T)>, asked: Option<&str>) -> Result<T> {
     let asked = asked.map(|name| name.trim_start_matches('/'));
-    match arrays.iter().position(|(name, _)| asked.map_or(arrays.len() == 1, |asked| asked == name)) {
+    let fits = |(name, _): &(String, T)| asked.is_none_or(|asked| asked == name);
+    match arrays.iter().position(fits).filter(|_| arrays.iter().filter(|array| fits(array)).count() == 1) {
         Some(at) => Ok(arrays.swap_remove(at).1),
         None if arrays.is_empty() => bail!("the file has no array with two or more axes"),
         None => {
             let names: Vec<&String> = arrays.iter().map(|(name, _)| name).take(20).collect();
-            bail!("the datasets that could hold maps are {names:?}"; "name one with --dataset")
+            bail!("the datasets that could hold maps are {names:?}"; "name one with --dataset; in a FITS file, its number will do")
         }
     }
 }

@@ -52,7 +52,7 @@ impl Matched {
         if !missed.is_empty() {
             bail!(
                 "{} maps miss their spectrum by over 0.1% in some ring: {}", missed.len(), missed[..missed.len().min(20)].join(", ");
-                "they are kept as the closest that was found; another --seed may converge"
+                "they are kept as the closest that was found; if it is one of a few, another --seed may converge"
             );
         }
         Ok(())

@@ -44,6 +44,7 @@ pub fn partner(target: &Target, rings: &Rings, phases: &[f32]) -> Result<(Map, R
 
 /// Where partners get their Fourier phases.
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "there is one for a whole stack")]
 pub enum Phases {
     /// New ones for each map.
     Random(Seed),

@@ -85,7 +85,10 @@ pub(super) fn join(
             all.extend(more);
             all
         });
+        let differs = about.cosmology.zip(maps.about.cosmology).is_some_and(|(a, b)| a != b)
+            || about.redshift.zip(maps.about.redshift).is_some_and(|(a, b)| a != b);
         about = About {
+            mixed: about.mixed || maps.about.mixed || differs,
             cosmology: about.cosmology.filter(|_| about.cosmology == maps.about.cosmology),
             redshift: about.redshift.filter(|_| about.redshift == maps.about.redshift),
             depth: about.depth.filter(|_| about.depth == maps.about.depth),

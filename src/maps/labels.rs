@@ -20,6 +20,11 @@ pub fn read_labels(path: impl AsRef<Path>) -> Result<Vec<String>> {
     let labels = if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("npy")) {
         npy::open(path)
             .and_then(|array| array.read_all())
+            .map_err(|error| {
+                error.help(
+                    "save labels as a .npy of numbers, or as text with numpy.savetxt(path, labels, '%s')",
+                )
+            })
             .map(|values| values.iter().map(f64::to_string).collect())
     } else {
         Table::read(path).and_then(|table| from_table(&table.rows))

@@ -27,6 +27,8 @@ pub struct About {
     pub cosmology: Option<Cosmology>,
     /// The redshift of every map.
     pub redshift: Option<f64>,
+    /// Whether the maps are known to differ in cosmology or redshift.
+    pub mixed: bool,
     /// The depth of each slab, in Mpc/h.
     pub depth: Option<f64>,
     /// The seed of the last random step.

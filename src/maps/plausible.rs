@@ -1,4 +1,5 @@
-//! Catches logarithms and densities that were passed as overdensities, and the reverse.
+//! Catches logarithms and densities that were passed as overdensities, and the reverse; and arrays
+//! whose axes are not those of maps.
 
 use super::{Field, Maps};
 use crate::Result;
@@ -46,6 +47,32 @@ impl Clues {
             lowest: values.iter().copied().fold(f32::INFINITY, f32::min),
         }
     }
+}
+
+/// Maps are smooth along both their axes or along neither, and are not smooth from one to the next.
+pub(super) fn check_axes(maps: &Maps) -> Result<()> {
+    let (first, [rows, cols]) = (maps.get(0)?, maps.geometry().shape());
+    let (values, centre) = (first.values(), first.mean() as f32);
+    // Signs, since a few clusters would rule a correlation of values.
+    let likeness = |a: &[f32], b: &[f32]| {
+        let agree = a.iter().zip(b).take(1 << 16).filter(|(a, b)| (**a > centre) == (**b > centre)).count()
+            as f64
+            / a.len().min(b.len()).min(1 << 16) as f64;
+        let above = a.iter().take(1 << 16).filter(|&&value| value > centre).count() as f64
+            / a.len().min(1 << 16) as f64;
+        1.0 - (1.0 - agree) / (2.0 * above * (1.0 - above))
+    };
+    if values.len() < 512 || maps.footprint.mask().is_some() {
+        return Ok(());
+    }
+    let (across, down) = (likeness(values, &values[1..]), likeness(values, &values[cols..]));
+    let is_last =
+        across < 0.1 && down > 0.3 && maps.count() > 1 && likeness(values, maps.get(1)?.values()) > 0.3;
+    ensure!(!is_last, "{}: neighbours are alike along the first two axes but not the last, so the maps seem to be stacked along the last", maps.name(); "save them as [count, n, m], with numpy.moveaxis(maps, -1, 0)");
+    let is_flat =
+        down < 0.1 && across > 0.3 && maps.count() == 1 && cols.isqrt().pow(2) == cols && rows != cols;
+    ensure!(!is_flat, "{}: its {rows} rows are unrelated, so each seems to be a flattened map", maps.name(); "reshape it to [count, n, m]");
+    Ok(())
 }
 
 /// Judges a sample of the maps, already turned into δ. `field` is `None` if nobody said what they are.

@@ -71,6 +71,7 @@ impl Maps {
         let mut maps = super::joined::join(maps, files, move |path| Ok(open(path, &own)?.0))?;
         let more = if paths.len() > 1 { format!(" and {} more", paths.len() - 1) } else { String::new() };
         maps.name = format!("{}{more}", paths[0].as_ref().display());
+        plausible::check_axes(&maps)?;
         plausible::check_stack(&maps, field)?;
         if reading.allow_negative_density {
             return Ok(maps);
@@ -130,7 +131,10 @@ fn geometry_of(stored: &Stored, [rows, cols]: [usize; 2], reading: &Reading) -> 
     ensure!((asked / box_size - 1.0).abs() < 1e-6 || asked == box_size, "the file's maps are {box_size} wide, but --box-size is {asked}"; "leave out --box-size, or correct it");
     ensure!(!reading.arcmin || stored.arcmin != Some(false), "the file's box is in Mpc/h"; "leave out --arcmin");
     reading.footprint.check([rows, cols])?;
-    let geometry = Geometry::new(rows, cols, box_size)?;
+    let geometry = Geometry::new(rows, cols, box_size).map_err(|error| match stored.array.shape() {
+        [_, (1000..)] => error.help("if each row holds a map's unmasked pixels, pass --mask"),
+        _ => error,
+    })?;
     Ok(if stored.arcmin.unwrap_or(reading.arcmin) { geometry.in_arcminutes() } else { geometry })
 }
 

@@ -66,6 +66,7 @@ impl Stored {
         stored.about = About {
             cosmology: Cosmology::load(file),
             redshift: file.number("redshift"),
+            mixed: file.whole_number("mixed") == Some(1),
             depth: file.number("depth"),
             seed: file.whole_number("seed").map(Seed),
         };

@@ -64,8 +64,10 @@ impl Maps {
             "field",
             if self.quantity == Quantity::Overdensity { "overdensity" } else { "convergence" },
         )?;
-        if self.geometry.is_angular() {
-            file.set_number("arcmin", 1_u8)?;
+        for (name, _) in
+            [("arcmin", self.geometry.is_angular()), ("mixed", self.about.mixed)].iter().filter(|flag| flag.1)
+        {
+            file.set_number(name, 1_u8)?;
         }
         let about = &self.about;
         about.cosmology.iter().try_for_each(|cosmology| cosmology.store(file))?;

@@ -59,9 +59,9 @@ pub fn slabs_of(snapshot: &Snapshot, cube: &Cube, slabs: Slabs) -> Result<Maps> 
         cosmology: header.cosmology.map(Cosmology::from_array),
         redshift: Some(header.redshift.max(0.0)),
         depth: Some(depth),
-        seed: None,
+        ..About::default()
     };
-    let labels = vec!["snapshot".into(); maps.count()];
+    let labels = vec![snapshot.simulation(); maps.count()];
     maps.grouped(labels)
 }
 

@@ -13,7 +13,7 @@ mod simulation;
 pub use gravity::Gravity;
 pub use grid::{Gridded, grid, slabs_of, write_cube};
 pub use initial::Amplitudes;
-pub use output::simulate;
+pub use output::{seed_in, simulate};
 pub use simulation::{Accuracy, Run, Simulation};
 
 /// Particles of equal mass.

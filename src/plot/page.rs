@@ -87,7 +87,7 @@ pub fn write_pages(sets: &[Set], outcome: &Outcome, folder: &Path) -> Result<()>
     for (number, (set, comparison)) in (1..).zip(sets.iter().zip(&outcome.sets)) {
         let reference = match &set.reference {
             Reference::Maps(maps) => Exhibit::reference(maps)?,
-            Reference::Statistics(stored) => Exhibit { statistics: *stored.clone(), sample: None },
+            Reference::Statistics(stored) => Exhibit { statistics: stored.clone(), sample: None },
         };
         let candidates = vec![(Exhibit::new(&set.candidate, &reference.statistics.binning)?, comparison)];
         let own =

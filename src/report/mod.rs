@@ -1,6 +1,6 @@
 //! The whole chain on one stack: train on some maps, emulate the others, judge, and plot.
 
-use crate::error::ensure;
+use crate::error::{At, ensure};
 use crate::io::atomic;
 use crate::lognormal::{Phases, partners};
 use crate::nn::Labels;
@@ -73,12 +73,14 @@ impl Study {
             let settings = Settings::compact(self.labels, self.budget, Some(self.seed));
             let (maps, model) =
                 (truth.select(members(part, false))?, folder.join(format!("models/without-part-{part}")));
-            let emulator = match Emulator::load(&model) {
-                Ok(done) if done.card().run == settings.describe(&maps)? && done.card().seed == self.seed => {
-                    done
-                }
-                _ => train(&maps, &settings, &model)?.into(),
-            };
+            // An earlier report's models are replaced along with its page.
+            let run = settings.describe(&maps)?;
+            if Emulator::load(&model)
+                .is_ok_and(|done| done.card().run != run || done.card().seed != self.seed)
+            {
+                std::fs::remove_dir_all(&model).at(model.display())?;
+            }
+            let emulator = Emulator::from(train(&maps, &settings, &model)?);
             by_model.push(emulator.emulate(
                 &inputs,
                 &self.labels.cosmology,

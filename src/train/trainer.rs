@@ -87,15 +87,24 @@ impl Settings {
 /// Trains on a stack of N-body maps, and writes the model and `training.csv` in `folder`.
 ///
 /// An interrupted run leaves a checkpoint there. The same call goes on from it and, with a budget
-/// of steps or epochs, ends with the same weights as an unbroken run.
+/// of steps or epochs, ends with the same weights as an unbroken run. A finished one is kept.
 ///
 /// # Errors
-/// If the maps or settings are unfit, the folder holds another run's checkpoint, or the loss stops
+/// If the maps or settings are unfit, the folder holds another run's model or checkpoint, or the loss stops
 /// being finite. The last checkpoint is then kept.
 pub fn train(maps: &Maps, settings: &Settings, folder: &Path) -> Result<Model> {
     let started = Instant::now();
     settings.check(maps)?;
     let run = settings.describe(maps)?;
+    if folder.join(Model::FILE).exists() {
+        let done = Model::load(folder)?;
+        ensure!(
+            done.card.run == run && settings.seed.is_none_or(|seed| seed == done.card.seed),
+            "{}: this holds a model with other data or settings ({}, with seed {})", folder.display(), done.card.run, done.card.seed.0;
+            "choose another folder, or delete this one"
+        );
+        return Ok(done);
+    }
     let objective = Objective::new(maps, settings.labels)?;
     let (layout, path) = (objective.network.layout(), folder.join("checkpoint.safetensors"));
     let mut state = if path.exists() {
@@ -156,8 +165,8 @@ pub fn train(maps: &Maps, settings: &Settings, folder: &Path) -> Result<Model> {
         run,
     };
     let model = Model { card, weights: state.averaged };
-    model.save(folder)?;
     atomic::write_csv(&folder.join("training.csv"), &["step", "loss"], (1..).zip(&progress.losses))?;
+    model.save(folder)?;
     if path.exists() {
         std::fs::remove_file(&path).at(path.display())?;
     }

@@ -4,7 +4,7 @@ use super::copies::{self, Duplicate};
 use super::difference::Pair;
 use super::judgement::MIN_UNITS;
 use super::pqmass::{self, PqMass};
-use super::{Judgement, Rules, Sample, Sampling, Verdict};
+use super::{Judgement, Rules, Sample, Sampling, Verdict, outliers};
 use crate::Result;
 use crate::maps::spread_evenly;
 use ndarray::{Array2, Axis};
@@ -29,6 +29,8 @@ pub struct Check {
     pub verdict: Option<Verdict>,
     /// What it found, or why it was not run.
     pub detail: String,
+    /// From 0 to 1: PQMass's separation, or the share of the maps that were found at fault.
+    pub extent: f64,
     /// PQMass's figures.
     #[serde(flatten)]
     pub pqmass: Option<PqMass>,
@@ -40,7 +42,7 @@ pub struct Check {
 impl Check {
     fn new(key: &'static str, title: &'static str, failed: Option<bool>, detail: impl Into<String>) -> Self {
         let verdict = failed.map(|failed| if failed { Verdict::Fail } else { Verdict::Pass });
-        Self { key, title, verdict, detail: detail.into(), pqmass: None, copies: Vec::new() }
+        Self { key, title, verdict, detail: detail.into(), extent: 0.0, pqmass: None, copies: Vec::new() }
     }
 }
 
@@ -49,7 +51,7 @@ pub(super) struct Checks<'a> {
     pub sides: [Sample<'a>; 2],
     pub sampling: &'a Sampling,
     pub rules: &'a Rules,
-    /// The chance that each PQMass test fails a perfect candidate.
+    /// The chance that each test fails a perfect candidate.
     pub level: f64,
 }
 
@@ -68,6 +70,7 @@ impl Checks<'_> {
         if self.rules.wants(copies::KEY) {
             checks.extend(self.copies()?);
         }
+        checks.extend(self.outliers());
         let candidate = self.sides[0].statistics;
         if let Some((index, lowest)) = candidate.negative_densities.iter().min_by(|a, b| a.1.total_cmp(&b.1))
         {
@@ -75,9 +78,41 @@ impl Checks<'_> {
             let detail = format!(
                 "{found} of {count} candidate maps have δ below -1; the lowest is {lowest:.2}, in map {index}"
             );
-            checks.push(Check::new("negative_density", "Negative density", Some(true), detail));
+            checks.push(Check {
+                extent: self.share(found),
+                ..Check::new("negative_density", "Negative density", Some(true), detail)
+            });
         }
         Ok(checks)
+    }
+
+    fn share(&self, maps: usize) -> f64 {
+        maps as f64 / self.sides[0].statistics.count() as f64
+    }
+
+    fn outliers(&self) -> Option<Check> {
+        let (key, title) = (outliers::KEY, "Outlying maps");
+        let tails = self
+            .sides
+            .map(|side| side.statistics.column("peak_tail").filter(|tail| !tail.series.x.is_empty()));
+        let (ours, theirs) = tails[0].zip(tails[1]).filter(|_| self.rules.wants(key))?;
+        if self.sampling.units(1).count() < outliers::MIN_UNITS {
+            return Some(Check::new(key, title, None, "there are too few maps"));
+        }
+        let (ours, theirs) = (ours.values.column(0), theirs.values.column(0));
+        let found = outliers::find(
+            [ours.view(), theirs.view()],
+            [0, 1].map(|side| self.sampling.units(side)),
+            self.level,
+        );
+        let detail = found.first().map_or("none found".into(), |&first| {
+            let top = theirs.fold(0.0, |top, height| height.max(top));
+            format!("at least {}; candidate {first} has a pixel {:.3e} above its mean, and the reference's highest is {top:.3e}", found.len(), ours[first])
+        });
+        Some(Check {
+            extent: self.share(found.len()),
+            ..Check::new(key, title, Some(!found.is_empty()), detail)
+        })
     }
 
     fn chosen(&self, side: usize) -> Vec<usize> {
@@ -92,6 +127,9 @@ impl Checks<'_> {
     ) -> Result<Check> {
         if self.sampling.fewest_units() < MIN_UNITS {
             return Ok(Check::new(key, title, None, "there are too few maps"));
+        }
+        if self.level < pqmass::LEAST_LEVEL {
+            return Ok(Check::new(key, title, None, "there are too many sets"));
         }
         let Some(samples) = samples()? else { return Ok(Check::new(key, title, None, NO_PIXELS)) };
         let units = [0, 1].map(|side| {
@@ -113,7 +151,7 @@ impl Checks<'_> {
         let detail = format!(
             "χ² = {chi_squared:.1} where {expected:.1} is expected, p = {p_value:.4}, separation {separation:.2}"
         );
-        Ok(Check { pqmass: Some(test), ..Check::new(key, title, Some(failed), detail) })
+        Ok(Check { extent: separation, pqmass: Some(test), ..Check::new(key, title, Some(failed), detail) })
     }
 
     /// Each bin in units of its scatter, with each statistic given equal weight. An error in the
@@ -189,7 +227,8 @@ impl Checks<'_> {
             };
             let stack = if of_reference { "reference" } else { "candidate" };
             let detail = format!("at least {}; candidate {candidate} is {stack} map {original}, with a correlation of {correlation:.3}", copies.len());
-            Check { copies, ..Check::new(key, title, Some(true), detail) }
+            let hint = if of_reference && !paired && candidate == original { "; if each was made from its reference map, pass --paired" } else { "" };
+            Check { extent: self.share(copies.len()), copies, ..Check::new(key, title, Some(true), detail + hint) }
         }))
     }
 }

@@ -12,8 +12,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 /// The 1% chance that a perfect candidate fails is shared out: between the means, between the
-/// alarms, and to each of the two PQMass tests.
-const FALSE_FAIL: [f64; 3] = [0.005, 0.003, 0.001];
+/// alarms, and to the test for outliers and each of the two of PQMass.
+const FALSE_FAIL: [f64; 3] = [0.005, 0.002, 0.001];
 
 /// A stack's statistics, and its maps if they are at hand.
 #[derive(Clone, Copy)]

@@ -24,6 +24,10 @@ const ORBITS: usize = 193;
 const SUSPECT: f32 = 0.7;
 /// The correlation of pixels that makes a copy.
 const ALIKE: f32 = 0.9;
+/// The same for kin, and for maps so smooth or so small that they can be alike by chance.
+const EQUAL: f32 = 0.9999;
+/// The fewest modes that rule out that chance.
+const MIN_MODES: f64 = 100.0;
 
 /// A candidate that matches another map.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -89,18 +93,32 @@ impl Matcher {
         spectrum
     }
 
-    fn correlation(&self, first: &Map, second: &Map) -> f32 {
-        let (fixed, mut best) = (self.sharpened(first), 0.0_f32);
+    /// How many independent modes of equal size these are worth.
+    fn effective_modes(&self, sharpened: &Spectrum) -> f64 {
+        let worth = |weights: &mut dyn Iterator<Item = f32>| {
+            let [sum, squares] = weights
+                .map(f64::from)
+                .fold([0.0; 2], |[sum, squares], weight| [sum + weight, squares + weight * weight]);
+            sum * sum / squares.max(1e-200)
+        };
+        let area = self
+            .taper
+            .as_ref()
+            .map_or(1.0, |taper| worth(&mut taper.iter().map(|weight| weight * weight)) / taper.len() as f64);
+        2.0 * area * worth(&mut sharpened.modes.iter().map(|mode| mode.norm_sqr()))
+    }
+
+    /// The correlation at which one map is a copy of the other, if it is.
+    fn copy(&self, first: &Map, second: &Map, kin: bool) -> Option<f32> {
+        let fixed = self.sharpened(first);
+        let needed = if kin || self.effective_modes(&fixed) < MIN_MODES { EQUAL } else { ALIKE };
         let ways = if self.geometry == self.geometry.transposed() { 8 } else { 4 };
-        for way in 0..ways {
+        let best = |way: u8| {
             let mut product = self.sharpened(&second.moved([0, 0], [way & 1 > 0, way & 2 > 0], way & 4 > 0));
             product.modes.iter_mut().zip(&fixed.modes).for_each(|(mode, fixed)| *mode *= fixed.conj());
-            best = self.fft.inverse(product).into_iter().fold(best, f32::max);
-            if best > ALIKE {
-                break;
-            }
-        }
-        best.min(1.0)
+            self.fft.inverse(product).into_iter().fold(0.0, f32::max).min(1.0)
+        };
+        (0..ways).map(best).find(|&correlation| correlation > needed)
     }
 }
 
@@ -136,7 +154,7 @@ pub(super) fn find(
                 for (other, &likeness) in (first..).zip(row).filter(|(other, _)| *other != index) {
                     if likeness > best.0
                         && (!is_kin(index, other)
-                            || likeness > 0.9999 && (levels[index] - levels[other]).abs() < 2e-3)
+                            || likeness > EQUAL && (levels[index] - levels[other]).abs() < 2e-3)
                     {
                         *best = (likeness, Some(other));
                     }
@@ -154,15 +172,16 @@ pub(super) fn find(
     suspects.truncate(MAX_SUSPECTS);
 
     let confirm = |&(_, index, other): &(f32, usize, usize)| {
-        let (of_reference, source) = (other >= count, reference.filter(|_| other >= count));
+        let (of_reference, source, kin) =
+            (other >= count, reference.filter(|_| other >= count), is_kin(index, other));
         let (index, original) =
             if of_reference { (index, other - count) } else { (index.max(other), index.min(other)) };
         let correlation =
-            matcher.correlation(&candidate.get(index)?, &source.unwrap_or(candidate).get(original)?);
-        Ok(Duplicate { candidate: index, original, of_reference, correlation })
+            matcher.copy(&candidate.get(index)?, &source.unwrap_or(candidate).get(original)?, kin);
+        Ok(correlation.map(|correlation| Duplicate { candidate: index, original, of_reference, correlation }))
     };
-    let mut copies = suspects.par_iter().map(confirm).collect::<Result<Vec<Duplicate>>>()?;
-    copies.retain(|copy| copy.correlation > ALIKE);
+    let mut copies: Vec<Duplicate> =
+        suspects.par_iter().map(confirm).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     copies.sort_by_key(|copy| copy.candidate);
     copies.dedup_by_key(|copy| copy.candidate);
     Ok(copies)

@@ -18,8 +18,10 @@ pub enum Sampling {
 }
 
 impl Sampling {
-    /// The covariance of the sum of both sides' mean effects, and its degrees of freedom.
-    fn covariance(&self, [candidate, reference]: [Array2<f64>; 2]) -> (Array2<f64>, f64) {
+    /// The covariance of the sum of both sides' mean effects, and its degrees of freedom. A small
+    /// sample of a skewed quantity is too narrow just when it is too low, so if `cautious` the
+    /// smaller side is given at least the other's scatter.
+    fn covariance(&self, [candidate, reference]: [Array2<f64>; 2], cautious: bool) -> (Array2<f64>, f64) {
         let of = |units: &Units, effects| {
             let deviations = units.scatter(effects).deviations;
             (deviations.t().dot(&deviations), units.effective() - 1.0)
@@ -27,10 +29,17 @@ impl Sampling {
         match self {
             Self::Paired(units) => of(units, candidate + reference),
             Self::Independent(units) => {
-                let ((a, a_freedom), (b, b_freedom)) = (of(&units[0], candidate), of(&units[1], reference));
-                let [u, v] = [&a, &b].map(|covariance| covariance.diag().sum() + 1e-100);
+                let mut sides = [of(&units[0], candidate), of(&units[1], reference)];
+                sides.sort_by(|a, b| a.1.total_cmp(&b.1));
+                let [(few, few_freedom), (many, many_freedom)] = sides;
+                let [u, v] = [&few, &many].map(|covariance| covariance.diag().sum() + 1e-100);
+                let ratio = (many_freedom + 1.0) / (few_freedom + 1.0);
+                let shortfall = if cautious && ratio > 1.0 { (ratio - u / v).max(0.0) } else { 0.0 };
                 // Welch and Satterthwaite.
-                (a + b, (u + v).powi(2) / (u * u / a_freedom + v * v / b_freedom))
+                (
+                    few + many * (1.0 + shortfall),
+                    (u + v).powi(2) / (u * u / few_freedom + v * v / many_freedom),
+                )
             }
         }
     }
@@ -80,9 +89,10 @@ pub struct Difference {
     pub value: Array1<f64>,
     /// The covariance of `value`.
     pub covariance: Array2<f64>,
-    /// The same, but with no credit for a candidate that is too low. A reference that is high by
+    /// What lower limits use: the same if the true difference is zero, and if it is as measured.
+    /// The second gives no credit for a candidate that is too low. A reference that is high by
     /// chance inflates the scale, and would otherwise shrink the very noise that explains it.
-    pub covariance_if_right: Array2<f64>,
+    pub cautious: [Array2<f64>; 2],
     /// The degrees of freedom of that covariance.
     pub freedom: f64,
     /// How many times too large the measured amplitude could well be, which makes the noise as much too low.
@@ -151,15 +161,15 @@ impl Pair {
             }
             Scale::Fixed(_) => Array2::zeros((1, 1)),
         };
-        let covariance = |value: &Array1<f64>| {
-            sampling.covariance([&candidate / &scale, -(&reference + &(&on_scale * value)) / &scale])
+        let covariance = |value: &Array1<f64>, cautious: bool| {
+            sampling
+                .covariance([&candidate / &scale, -(&reference + &(&on_scale * value)) / &scale], cautious)
         };
-        let (covariance_if_right, _) = covariance(
-            &Zip::from(&value)
-                .and(&level)
-                .map_collect(|&value, level| if value * level > 0.0 { value } else { 0.0 }),
-        );
-        let (covariance, freedom) = covariance(&value);
+        let excess = Zip::from(&value)
+            .and(&level)
+            .map_collect(|&value, level| if value * level > 0.0 { value } else { 0.0 });
+        let cautious = [&excess * 0.0, excess].map(|value| covariance(&value, true).0);
+        let (covariance, freedom) = covariance(&value, false);
         let doubt = if self.scale == Scale::Amplitude {
             (amplitude / self.least_amplitude(sampling, 0.1)).min(MAX_DOUBT)
         } else {
@@ -169,7 +179,7 @@ impl Pair {
             x: kept.iter().map(|&bin| self.x[bin]).collect(),
             value,
             covariance,
-            covariance_if_right,
+            cautious,
             freedom,
             doubt,
         }
@@ -191,7 +201,7 @@ impl Difference {
             x: bins.iter().map(|&bin| self.x[bin]).collect(),
             value: self.value.select(Axis(0), &bins),
             covariance: block(&self.covariance),
-            covariance_if_right: block(&self.covariance_if_right),
+            cautious: self.cautious.each_ref().map(block),
             ..*self
         }
     }

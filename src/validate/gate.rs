@@ -14,11 +14,12 @@ pub(super) const FORMAT_VERSION: u64 = 1;
 
 /// What a candidate is judged against.
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "there is one for a whole stack")]
 pub enum Reference {
     /// N-body maps.
     Maps(Maps),
     /// Their stored statistics. The tests that need the reference's pixels are then not run.
-    Statistics(Box<Statistics>),
+    Statistics(Statistics),
 }
 
 impl Reference {
@@ -43,7 +44,7 @@ impl Reference {
     pub fn grouped(self, labels: Vec<String>) -> Result<Self> {
         match self {
             Self::Maps(maps) => maps.grouped(labels).map(Self::Maps),
-            Self::Statistics(statistics) => Ok(Self::Statistics(statistics.grouped(labels)?.into())),
+            Self::Statistics(statistics) => statistics.grouped(labels).map(Self::Statistics),
         }
     }
 
@@ -52,7 +53,7 @@ impl Reference {
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         match self {
             Self::Maps(maps) => maps.select(indices.to_vec()).map(Self::Maps),
-            Self::Statistics(statistics) => Ok(Self::Statistics(statistics.select(indices)?.into())),
+            Self::Statistics(statistics) => statistics.select(indices).map(Self::Statistics),
         }
     }
 }
@@ -106,7 +107,7 @@ impl Set {
                 });
                 ensure!(lacking.is_none(), "{}: it does not hold {}", stored.name, lacking.unwrap_or_default(); "{CURE}");
                 candidate = Plan::new(stored.geometry, &stored.binning)?.measure(&self.candidate)?;
-                Sample::from(&**stored)
+                Sample::from(stored)
             }
         };
         let candidate = Sample { statistics: &candidate, maps: Some(&self.candidate) };

@@ -86,10 +86,23 @@ impl Spread {
         (self.length.powi(2) - self.trace).max(0.0).sqrt()
     }
 
-    fn lower_limit(&self, chance: f64) -> f64 {
+    /// The noise of a ratio grows with the ratio, so each error is tested with its own (Fieller 1954):
+    /// that of `self` at zero, that of `measured` at |d|, and standard deviations in proportion between.
+    fn lower_limit(&self, measured: &Self, chance: f64) -> f64 {
         let sigmas = student(self.freedom, chance);
         first_true(self.error(), |error| {
-            self.length_at(error, self.along_difference, sigmas, 1.0) >= self.length
+            let share = error / self.length.max(1e-200);
+            let between = |from: f64, to: f64| {
+                (from.max(0.0).sqrt() * (1.0 - share) + to.max(0.0).sqrt() * share).powi(2)
+            };
+            let spread = Self {
+                trace: between(self.trace, measured.trace),
+                trace_of_square: between(self.trace_of_square.sqrt(), measured.trace_of_square.sqrt())
+                    .powi(2),
+                ..*self
+            };
+            spread.length_at(error, between(self.along_difference, measured.along_difference), sigmas, 1.0)
+                >= self.length
         })
     }
 
@@ -152,8 +165,8 @@ fn largest_eigenvalue(mut matrix: Array2<f64>) -> f64 {
 impl Difference {
     /// The rms error over these bins, with its noise and interval.
     pub fn estimate(&self, levels: Levels) -> Estimate {
-        let [spread, cautious] =
-            [&self.covariance, &self.covariance_if_right].map(|covariance| Spread::of(self, covariance));
+        let [spread, if_right, if_wrong] = [&self.covariance, &self.cautious[0], &self.cautious[1]]
+            .map(|covariance| Spread::of(self, covariance));
         if !spread.is_known() {
             return Estimate {
                 error: spread.length,
@@ -167,7 +180,7 @@ impl Difference {
             error,
             noise: spread.trace.sqrt(),
             interval: [
-                cautious.lower_limit(levels.below).min(error),
+                if_right.lower_limit(&if_wrong, levels.below).min(error),
                 spread.upper_limit(levels.above).max(error),
             ],
             ceiling: spread.upper_limit(levels.below).max(error),

@@ -72,7 +72,14 @@ impl Judgement {
             .map(|(quarter, _)| quarter);
         let verdict = match estimate.interval {
             [lower, _] if enough && (lower > limit || failed_quarter.is_some()) => Verdict::Fail,
-            [_, upper] if enough && upper < limit => Verdict::Pass,
+            // A quarter that is likely over the tolerance must be settled first.
+            [_, upper]
+                if enough
+                    && upper < limit
+                    && quarters.iter().all(|quarter| quarter.error - quarter.noise < limit) =>
+            {
+                Verdict::Pass
+            }
             _ => Verdict::Inconclusive,
         };
         let maps_needed = (verdict == Verdict::Inconclusive).then(|| {

@@ -8,6 +8,7 @@ mod export;
 mod gate;
 mod interval;
 mod judgement;
+mod outliers;
 mod pqmass;
 mod regression;
 mod rules;

@@ -15,6 +15,9 @@ use std::collections::BTreeMap;
 pub(super) const PIXELS: &str = "pqmass_pixels";
 pub(super) const SUMMARIES: &str = "pqmass_summaries";
 
+/// A smaller p-value would take too many shuffles to show.
+pub(super) const LEAST_LEVEL: f64 = 3e-5;
+
 const TESSELLATIONS: usize = 32;
 const MAX_CELLS: usize = 100;
 /// The samples from which each tessellation draws its centres.
@@ -105,7 +108,7 @@ impl PqMass {
         let chi_squared = statistic(&labels);
         // Stopping at so many exceedances keeps the p-value exact (Besag & Clifford 1991).
         let (mut shuffles, mut larger, mut total) = (0.0, 0.0, 0.0);
-        while larger < 20.0 && shuffles < (3.0 / level).min(1e5) {
+        while larger < 20.0 && shuffles < 3.0 / level.max(LEAST_LEVEL) {
             shuffle(&mut labels, paired, &mut rng);
             let shuffled = statistic(&labels);
             (shuffles, total) = (shuffles + 1.0, total + shuffled);

@@ -6,7 +6,7 @@
 
 use super::gate::FORMAT_VERSION;
 use super::judgement::MIN_UNITS;
-use super::{Comparison, Estimate, Outcome, Verdict, percent};
+use super::{Check, Comparison, Estimate, Outcome, Verdict, percent};
 use crate::Result;
 use crate::error::{At, bail, ensure};
 use crate::field::Geometry;
@@ -50,6 +50,7 @@ struct StoredStatistic {
 #[derive(Deserialize)]
 struct StoredEstimate {
     error: f64,
+    noise: Option<f64>,
     ceiling: Option<f64>,
 }
 
@@ -57,6 +58,7 @@ struct StoredEstimate {
 struct StoredCheck {
     key: String,
     verdict: Option<Verdict>,
+    extent: f64,
 }
 
 /// How a comparison stands to its baseline.
@@ -176,13 +178,14 @@ impl Stored {
                 ));
             }
         }
-        let failed_before = |key: &str| {
-            self.checks.iter().any(|before| before.key == key && before.verdict == Some(Verdict::Fail))
+        // A finding near its threshold comes and goes by chance, so it is its extent that must have grown.
+        let is_known = |check: &Check| {
+            self.checks.iter().any(|before| {
+                before.key == check.key && before.extent > 0.0 && check.extent <= 2.0 * before.extent + 0.05
+            })
         };
-        let checks = now
-            .checks
-            .iter()
-            .filter(|check| check.verdict == Some(Verdict::Fail) && !failed_before(check.key));
+        let checks =
+            now.checks.iter().filter(|check| check.verdict == Some(Verdict::Fail) && !is_known(check));
         worse.extend(
             checks.map(|check| (check.key.into(), format!("{} now fails: {}", check.title, check.detail))),
         );
@@ -192,16 +195,39 @@ impl Stored {
     fn doubts(&self, now: &Comparison) -> Vec<String> {
         let (before, after) =
             (self.candidate.units().min(self.reference.units()), now.sampling().fewest_units());
+        let is_run = |key: &str| {
+            key == "negative_density"
+                || now.checks.iter().any(|check| check.key == key && check.verdict.is_some())
+        };
+        let checks = self
+            .checks
+            .iter()
+            .filter(|before| before.verdict.is_some() && !is_run(&before.key))
+            .map(|before| before.key.as_str());
         let dropped: Vec<&str> = self
             .statistics
             .iter()
             .map(|before| before.key.as_str())
             .filter(|key| now.statistic(key).is_none())
+            .chain(checks)
             .collect();
+        // A few wild maps raise the noise as fast as the error, which then never becomes significant.
+        let is_swamped = |before: &&StoredStatistic| {
+            let (old, new) = (
+                before.whole.noise.zip(before.whole.ceiling),
+                now.statistic(&before.key).filter(|row| row.required),
+            );
+            old.zip(new).is_some_and(|((noise, ceiling), row)| {
+                row.estimate.noise > 3.0 * noise && row.estimate.noise > ceiling.max(row.tolerance.value())
+            })
+        };
+        let swamped: Vec<&str> =
+            self.statistics.iter().filter(is_swamped).map(|before| before.key.as_str()).collect();
         [
             (after < before || before < MIN_UNITS).then(|| format!("there are {after} independent maps or groups, and the baseline had {before}; it takes as many, and at least {MIN_UNITS}")),
             (self.paired && !now.paired).then(|| "the baseline's maps were paired, and these are not".into()),
-            (!dropped.is_empty()).then(|| format!("the baseline has {}, which this result does not", dropped.join(", "))),
+            (!swamped.is_empty()).then(|| format!("the noise in {} is now larger than the baseline's error could be", swamped.join(", "))),
+(!dropped.is_empty()).then(|| format!("the baseline has {}, which this result does not", dropped.join(", "))),
         ]
         .into_iter()
         .flatten()

@@ -1,6 +1,6 @@
 //! What is judged and how strictly, as a TOML file sets it.
 
-use super::{Tolerance, copies, pqmass, spread};
+use super::{Tolerance, copies, outliers, pqmass, spread};
 use crate::error::{At, ensure};
 use crate::stats::{BinSettings, Binning, keys};
 use crate::{Error, Maps, Result};
@@ -71,7 +71,14 @@ impl Rules {
             "regression_margin is {}, but it is a fraction from 0 to 1",
             self.regression_margin
         );
-        let tests = [spread::SCATTER, spread::CORRELATION, pqmass::PIXELS, pqmass::SUMMARIES, copies::KEY];
+        let tests = [
+            spread::SCATTER,
+            spread::CORRELATION,
+            pqmass::PIXELS,
+            pqmass::SUMMARIES,
+            copies::KEY,
+            outliers::KEY,
+        ];
         let known: Vec<&str> = keys().chain(tests).collect();
         for name in self
             .statistics

@@ -93,6 +93,9 @@ SAVED = {
     "c.fits --dataset kappa": lambda at: fits_file(
         at / "c.fits", fits.ImageHDU(np.ones((4, 4))), fits.ImageHDU(MAPS.astype("f4"), name="KAPPA")
     ),
+    "d.fits --dataset 2": lambda at: fits_file(
+        at / "d.fits", fits.ImageHDU(np.ones((4, 4)), name="SCI"), fits.ImageHDU(MAPS.astype("f4"), name="SCI")
+    ),
     "maps": lambda at: one_file_each(at, "fits"),
     "maps/all.txt": listed,
     "x.npy y.npy": lambda at: (np.save(at / "x.npy", MAPS[0, ..., None]), np.save(at / "y.npy", MAPS[1:])),

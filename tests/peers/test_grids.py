@@ -109,6 +109,12 @@ def test_a_truncated_part_is_refused(psigan, tmp_path, quijote):
     assert part.name in psigan("grid", "snapdir_004", "--pixels", 8, "-o", "out.npy", code=2)
 
 
+def test_a_part_that_was_not_fully_written_is_refused(psigan, tmp_path, quijote):
+    with h5py.File(tmp_path / "snapdir_004/snap_004.5.hdf5", "r+") as file:
+        file["PartType1/Coordinates"][-1000:] = 0
+    assert "not fully written" in psigan("grid", "snapdir_004", "--pixels", 8, "-o", "out.npy", code=2)
+
+
 def test_swifts_lengths_get_their_h(psigan, tmp_path):
     with h5py.File(tmp_path / "swift.hdf5", "w") as file:
         file.create_group("Header").attrs.update(

@@ -168,3 +168,15 @@ fn a_failed_write_leaves_the_old_file() {
     desk.refuses("lognormal --like bad.npy --box-size 125 -o out.h5", &["map 71"]);
     assert_eq!(desk.text("out.h5"), "precious");
 }
+
+#[test]
+fn maps_that_are_flattened_or_stacked_along_the_last_axis_are_refused() {
+    let (desk, values) = (Desk::new(), pixels(&slabs()));
+    desk.write("flat.npy", npy_f32(&[72, 4096], &values));
+    desk.refuses("measure flat.npy --box-size 125", &["flat.npy", "reshape"]);
+    desk.write(
+        "last.npy",
+        npy_f32(&[64, 64, 72], &Vec::from_iter((0..values.len()).map(|at| values[at % 72 * 4096 + at / 72]))),
+    );
+    desk.refuses("measure last.npy --box-size 125", &["last.npy", "moveaxis"]);
+}

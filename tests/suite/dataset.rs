@@ -162,3 +162,42 @@ fn ready_made_grids_are_unpaired_and_follow_linear_theory_on_large_scales() {
         assert!((ours[ring] / expected - 1.0).abs() < 1e-3, "ring {ring}");
     }
 }
+
+#[test]
+fn labels_that_would_be_wrong_are_refused() {
+    let (desk, small) =
+        (Desk::new(), "--particles 32 --box-size 125 --steps 1 --redshift 0 --reserved-boxes 0");
+    desk.run(0, "power -o pk.txt");
+    desk.refuses(
+        &format!("dataset --simulate 2 {small} --linear-power pk.txt -o data"),
+        &["one --linear-power table"],
+    );
+    desk.run(0, &format!("dataset --simulate 2 {small} --test-fraction 0 --validation-fraction 0 -o data"));
+    assert!(desk.run(0, "export data --split train --format h5 -o plain").contains("12 maps"));
+    desk.refuses("export data --split train -o plain", &["lognormal.h5", "another folder"]);
+    if cfg!(feature = "nn") {
+        desk.refuses("train plain/truth.h5 --steps 1 -o model", &["several cosmologies"]);
+    }
+
+    desk.run(0, "simulate --particles 8 --steps 1 --seed 1 -o box");
+    desk.write("Quijote/0/snapdir_004/snap_004.hdf5", desk.read("box/snapshot_z0.hdf5"));
+    desk.write("Quijote/0/ICs/2LPT.param", "");
+    desk.write("Quijote/latin_hypercube_params.txt", "0.2 0.04 0.6 0.9 0.7\n");
+    let line = "dataset --quijote Quijote --pixels 8 --redshift 0 -o pairs";
+    assert!(desk.run(2, line).contains("its header has Ωm = 0.3175"));
+    desk.write("Quijote/0/Cosmo_params.dat", "0.3175 0.049 0.6711 0.9624 0.834\n");
+    assert!(desk.run(0, line).contains("marked as unpaired"));
+}
+
+#[test]
+fn slabs_are_grouped_by_their_simulation_and_a_run_keeps_the_seed_that_it_drew() {
+    let desk = Desk::new();
+    for (run, redshift) in [("a", "0"), ("a", "0.5"), ("b", "0.5")] {
+        desk.run(0, &format!("simulate --particles 8 --steps 1 --redshift {redshift} -o {run}"));
+        let snapshot = if run == "a" { format!("a/snapshot_z{redshift}.hdf5") } else { run.into() };
+        desk.run(0, &format!("grid {snapshot} --pixels 8 --slabs 2 -o slabs/{run}{redshift}.h5"));
+    }
+    let maps = psigan::Maps::read(desk.path("slabs")).unwrap();
+    assert_eq!(psigan::stats::Units::new(6, maps.groups()).of_each_map(), [0, 0, 0, 0, 1, 1]);
+    assert!(maps.about.mixed);
+}

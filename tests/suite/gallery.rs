@@ -235,3 +235,52 @@ fn stretched_maps() {
         &["power", "anisotropy_diagonal"],
     );
 }
+
+#[test]
+fn a_few_maps_that_blow_up() {
+    for (spikes, height) in [(1, 1e6), (8, 50.0)] {
+        let mut maps = drawn(1000, 100);
+        maps.iter_mut().take(spikes).for_each(|map| map[77] = height);
+        caught(maps, &drawn(0, 100), &["outliers"], &["pixel_counts"]);
+    }
+}
+
+#[test]
+fn a_strong_checkerboard_on_a_few_maps() {
+    let marked = |map: Vec<f32>| {
+        (0..4096).map(|at| map[at] + if (at / 64 + at % 64) % 2 == 0 { 0.05 } else { -0.05 }).collect()
+    };
+    caught(drawn(1000, 8).into_iter().map(marked), &drawn(0, 8), &["checkerboard"], &[]);
+}
+
+#[test]
+fn maps_that_are_alike_for_an_honest_reason_are_no_copies() {
+    // A partner that keeps its original's large scales, as a super-resolution emulator does.
+    let (truth, fresh) = (stack(drawn(0, 32)), drawn(1000, 32));
+    let partners = truth.derive(move |index, map| {
+        let [large, small] = [
+            with_gain(map.values(), |k| f64::from(k < 1.0)),
+            with_gain(&fresh[index], |k| f64::from(k >= 1.0) / 2.0),
+        ];
+        Ok(unbounded(large.iter().zip(small).map(|(a, b)| a + b).collect()))
+    });
+    // Small patches of a smooth field, which have few modes.
+    let patches = |first: u64| {
+        let patch = |map: &Vec<f32>| {
+            let smooth = with_gain(map, |k| (-200.0 * k * k).exp());
+            Map::new(
+                geometry([32, 32]),
+                Quantity::Convergence,
+                (0..1024).map(|at| smooth[at / 32 * 64 + at % 32]).collect(),
+            )
+            .unwrap()
+        };
+        let mut maps = Maps::new("patches", drawn(first, 200).iter().map(patch).collect()).unwrap();
+        maps.footprint = psigan::field::Footprint::Bounded;
+        maps
+    };
+    for (candidate, reference) in [(partners, truth), (patches(1000), patches(0))] {
+        let comparison = compare(&candidate, &reference, Tolerance::default()).unwrap();
+        assert!(!comparison.failures().iter().any(|key| ["copies", "repeats"].contains(key)), "{comparison}");
+    }
+}

@@ -114,6 +114,20 @@ fn a_baseline_lets_a_known_error_through_and_stops_a_larger_one() {
     few.select(0..20).unwrap().write(desk.path("few.npy")).unwrap();
     assert!(against(3, "few.npy", "").contains("the baseline had 200"));
     assert!(against(3, "20.npy", "--config power.toml").contains("which this result does not"));
+    desk.write("blind.toml", "skip = ['copies']");
+    assert!(against(3, "20.npy", "--config blind.toml").contains("the baseline has repeats, copies"));
+    let wild = |index: usize, own: &Map| {
+        Ok(map(
+            [32, 32],
+            own.values().iter().map(|value| value * if index == 0 { 50.0 } else { 1.0 }).collect(),
+        ))
+    };
+    few.derive(wild).write(desk.path("wild.npy")).unwrap();
+    let printed = against(1, "wild.npy", "--field overdensity");
+    assert!(
+        printed.contains("Outlying maps now fails") && printed.contains("cannot tell: the noise in power"),
+        "{printed}"
+    );
     desk.refuses(&format!("compare 20.npy {AGAINST} --baseline old.json --json old.json"), &["an input too"]);
     desk.refuses(
         "compare 20.npy --reference truth.npy --box-size 100 --baseline old.json",

@@ -132,3 +132,13 @@ fn report_runs_the_chain_on_the_fixture_and_holds_out_whole_boxes() {
         Settings::compact(LABELS, Budget::Steps(2), None).describe(&slabs().select(24..72).unwrap()).unwrap();
     assert_eq!(Emulator::load(desk.path("report/models/without-part-0")).unwrap().card().run, trained_on);
 }
+
+#[test]
+fn a_finished_model_is_kept() {
+    let desk = Desk::new();
+    desk.run(0, "train slabs.h5 --steps 1 -o model");
+    let weights = desk.read("model/generator.safetensors");
+    desk.run(0, "train slabs.h5 --steps 1 -o model");
+    desk.refuses("train slabs.h5 --steps 2 -o model", &["another folder"]);
+    assert_eq!(desk.read("model/generator.safetensors"), weights);
+}

@@ -103,6 +103,7 @@ impl BinaryPart {
         let mut doubles =
             |offset: u64, count: usize| reader.floats(Floats(start + offset, 8), 0..count, |value| value);
         let (masses, redshift, box_size) = (doubles(24, 6)?, doubles(80, 1)?[0], doubles(128, 1)?[0]);
+        let background = [doubles(136, 1)?[0], doubles(152, 1)?[0]];
         let counts: Vec<u64> = reader.words(start, 6)?.into_iter().map(u64::from).collect();
         let positions = floats(blocks[1], 3 * counts.iter().sum::<u64>(), "coordinates")?;
         let (totals, files) = (reader.words(start + 96, 6)?, reader.words(start + 124, 1)?[0] as usize);
@@ -113,6 +114,7 @@ impl BinaryPart {
                 length_unit: None,
                 redshift,
                 cosmology: None,
+                background,
                 counts,
                 totals,
                 masses,

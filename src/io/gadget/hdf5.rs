@@ -58,6 +58,7 @@ impl Hdf5Part {
             length_unit: cm.and_then(|cm| format!("{:.5e}", cm / CM_IN_MPC).parse().ok()),
             redshift: needed("Redshift")?[0],
             cosmology: cosmology.and_then(|values| values.try_into().ok()),
+            background: [COSMOLOGY[0], COSMOLOGY[2]].map(|name| file.number(name).unwrap_or(0.0)),
             totals: totals.iter().map(|&total| total as u64 as u32).collect(),
             files: file.number("Header/NumFilesPerSnapshot").unwrap_or(1.0) as usize,
             counts,

@@ -28,6 +28,8 @@ pub struct Header {
     pub redshift: f64,
     /// Ωm, Ωb, h, ns and σ8, if the file has them all.
     pub cosmology: Option<[f64; 5]>,
+    /// Ωm and h, which most files have; zero if not.
+    pub background: [f64; 2],
     /// The particles of each type in this file.
     counts: Vec<u64>,
     /// The low 32 bits of those in all files.
@@ -119,6 +121,11 @@ impl Snapshot {
         self.paths[0].display().to_string()
     }
 
+    /// A name for the simulation that it is from, judged by its path.
+    pub fn simulation(&self) -> String {
+        names::simulation(&self.paths[0])
+    }
+
     /// Its files.
     pub fn paths(&self) -> &[PathBuf] {
         &self.paths
@@ -167,6 +174,8 @@ fn read_part(mut part: Box<dyn Part>, types: &[usize], send: impl Fn(Chunk)) -> 
             {
                 crate::error::bail!("particle {} of type {kind} is at {:?}, in a box of {}", first + index, positions[index], header.box_size; "the file is damaged; copy it again");
             }
+            let blank = positions.iter().filter(|position| **position == [0.0; 3]).count();
+            ensure!(blank < 64, "{blank} particles of type {kind} are at exactly (0, 0, 0), as in a file that was not fully written"; "copy it again");
             ensure!(
                 masses.iter().all(|mass| mass.is_finite() && *mass >= 0.0),
                 "a particle of type {kind} has a mass that is negative or not finite"

@@ -11,7 +11,7 @@ fn the_whole_gate_keeps_its_error_rates() {
     for kind in KINDS {
         let pool = Pool::new(kind, 1024);
         for (maps, trials) in [(8, 30), (32, 15), (256, 5)] {
-            failures += pool.perfect(maps, trials).failed * trials as f64;
+            failures += pool.perfect([maps; 2], trials).failed * trials as f64;
             let planted = pool.at_tolerance(maps, trials);
             let scatters = pool.scatter_at_tolerance(maps, trials);
             assert!(
@@ -33,7 +33,7 @@ fn the_whole_gate_keeps_its_error_rates() {
 fn perfect_maps_pass_at_the_number_that_the_gate_recommends() {
     for kind in [KINDS[0], KINDS[3]] {
         let pool = Pool::new(kind, 1024);
-        let needed = pool.perfect(256, 1).recommended[0];
+        let needed = pool.perfect([256; 2], 1).recommended[0];
         assert!(needed > 256 && pool.passes(needed.min(40_000), 0), "{kind:?}: {needed}");
     }
 }

@@ -105,16 +105,21 @@ impl Pool {
     }
 
     /// The whole default gate, on two stacks from one distribution.
-    pub fn perfect(&self, maps: usize, trials: usize) -> Perfect {
+    pub fn perfect(&self, maps: [usize; 2], trials: usize) -> Perfect {
         let trial = |trial: usize| {
-            let sides = self.draw(maps, trial, true).map(|indices| {
+            let drawn = self.draw(maps[0].max(maps[1]), trial, true);
+            let sides = [0, 1].map(|side| drawn[side][..maps[side]].to_vec()).map(|indices| {
                 (self.labelled(&self.statistics, &indices), self.maps.select(indices).unwrap())
             });
             let [candidate, reference] =
                 sides.each_ref().map(|(statistics, maps)| Sample { statistics, maps: Some(maps) });
             let comparison = Comparison::new(candidate, reference, &Rules::default()).unwrap();
             if comparison.verdict == Verdict::Fail {
-                eprintln!("{:?}, {maps} maps, trial {trial}: {:?} failed", self.kind, comparison.failures());
+                eprintln!(
+                    "{:?}, {maps:?} maps, trial {trial}: {:?} failed",
+                    self.kind,
+                    comparison.failures()
+                );
             }
             (comparison.verdict, comparison.maps_needed())
         };
@@ -159,7 +164,7 @@ impl Pool {
             &pools,
             maps,
             trials,
-            &rules(&["scatter", "band_correlation", "pqmass", "copies"]),
+            &rules(&["scatter", "band_correlation", "pqmass", "copies", "outliers"]),
             |row| row.required,
         )
     }
@@ -178,7 +183,7 @@ impl Pool {
             &pools,
             maps,
             trials,
-            &rules(&["band_correlation", "pqmass", "copies"]),
+            &rules(&["band_correlation", "pqmass", "copies", "outliers"]),
             Judgement::is_scatter,
         )
     }
