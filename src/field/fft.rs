@@ -1,7 +1,8 @@
-//! Real two-dimensional Fourier transforms of any size.
+//! Real two-dimensional Fourier transforms of any size. Rows go two at a time, as the real and
+//! imaginary parts of one complex transform.
 
+use super::math::wide;
 use rayon::prelude::*;
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::num_complex::Complex;
 use rustfft::num_traits::Zero;
 use rustfft::{FftNum, FftPlanner};
@@ -106,8 +107,8 @@ pub(crate) fn fast_size(needed: usize) -> usize {
 #[derive(Clone)]
 pub struct Fft<T: FftNum = f32> {
     shape: [usize; 2],
-    row_forward: Arc<dyn RealToComplex<T>>,
-    row_inverse: Arc<dyn ComplexToReal<T>>,
+    row_forward: Arc<dyn rustfft::Fft<T>>,
+    row_inverse: Arc<dyn rustfft::Fft<T>>,
     column_forward: Arc<dyn rustfft::Fft<T>>,
     column_inverse: Arc<dyn rustfft::Fft<T>>,
 }
@@ -115,13 +116,13 @@ pub struct Fft<T: FftNum = f32> {
 impl<T: FftNum> Fft<T> {
     /// Plans for maps of `[rows, cols]`.
     pub fn new(shape: [usize; 2]) -> Self {
-        let (mut real, mut complex) = (RealFftPlanner::new(), FftPlanner::new());
+        let mut planner = FftPlanner::new();
         Self {
             shape,
-            row_forward: real.plan_fft_forward(shape[1]),
-            row_inverse: real.plan_fft_inverse(shape[1]),
-            column_forward: complex.plan_fft_forward(shape[0]),
-            column_inverse: complex.plan_fft_inverse(shape[0]),
+            row_forward: planner.plan_fft_forward(shape[1]),
+            row_inverse: planner.plan_fft_inverse(shape[1]),
+            column_forward: planner.plan_fft_forward(shape[0]),
+            column_inverse: planner.plan_fft_inverse(shape[0]),
         }
     }
 
@@ -145,14 +146,37 @@ impl<T: FftNum> Fft<T> {
         let columns = columns.min(cols / 2 + 1);
         let plan = &self.row_forward;
         let mut by_row = vec![Complex::zero(); rows * columns];
-        by_row.par_chunks_mut(columns).zip(values.par_chunks(cols)).with_min_len(GRAIN / cols).for_each_init(
-            || (plan.make_input_vec(), plan.make_output_vec(), plan.make_scratch_vec()),
-            |(line, modes, scratch), (kept, row)| {
-                line.copy_from_slice(row);
-                plan.process_with_scratch(line, modes, scratch).expect("the buffers are the plan's own");
-                kept.copy_from_slice(&modes[..columns]);
-            },
-        );
+        let half = T::from_f64(0.5).expect("a float holds a half");
+        by_row
+            .par_chunks_mut(2 * columns)
+            .zip(values.par_chunks(2 * cols))
+            .with_min_len(GRAIN / (2 * cols))
+            .for_each_init(
+                || (vec![Complex::zero(); cols + 1], vec![Complex::zero(); plan.get_inplace_scratch_len()]),
+                |(line, scratch), (kept, pair)| {
+                    // An odd last row is paired with itself.
+                    let (first, second) = (&pair[..cols], &pair[pair.len() - cols..]);
+                    wide!(
+                        line.iter_mut()
+                            .zip(first.iter().zip(second))
+                            .for_each(|(z, (&a, &b))| *z = Complex::new(a, b))
+                    );
+                    plan.process_with_scratch(&mut line[..cols], scratch);
+                    line[cols] = line[0];
+                    let (first, second) = kept.split_at_mut(columns);
+                    let modes = || line[..columns].iter().zip(line[cols + 1 - columns..].iter().rev());
+                    wide!({
+                        first
+                            .iter_mut()
+                            .zip(modes())
+                            .for_each(|(a, (z, w))| *a = Complex::new(z.re + w.re, z.im - w.im).scale(half));
+                        second
+                            .iter_mut()
+                            .zip(modes())
+                            .for_each(|(b, (z, w))| *b = Complex::new(z.im + w.im, w.re - z.re).scale(half));
+                    });
+                },
+            );
         let mut spectrum = Spectrum::zeros(self.shape, columns);
         let plan = &self.column_forward;
         spectrum
@@ -179,7 +203,7 @@ impl<T: FftNum> Fft<T> {
     pub fn inverse(&self, mut spectrum: Spectrum<T>) -> Vec<T> {
         let [rows, cols] = self.shape;
         assert_eq!(spectrum.shape, self.shape, "the spectrum does not have the planned shape");
-        let (columns, half) = (spectrum.modes.len() / rows, cols / 2 + 1);
+        let columns = spectrum.modes.len() / rows;
         let plan = &self.column_inverse;
         spectrum.modes.par_chunks_mut(rows).with_min_len(GRAIN / (2 * rows)).for_each_init(
             || vec![Complex::zero(); plan.get_inplace_scratch_len()],
@@ -189,17 +213,44 @@ impl<T: FftNum> Fft<T> {
         let plan = &self.row_inverse;
         let mut values = vec![T::zero(); rows * cols];
         values.par_chunks_mut(BLOCK * cols).enumerate().with_min_len(GRAIN / (BLOCK * cols)).for_each_init(
-            || (vec![Complex::zero(); BLOCK * half], plan.make_scratch_vec()),
-            |(lines, scratch), (block, out)| {
-                transpose(&spectrum.modes[block * BLOCK..], rows, lines, half, [columns, out.len() / cols]);
-                for (line, row) in lines.chunks_exact_mut(half).zip(out.chunks_exact_mut(cols)) {
-                    line[columns..].fill(Complex::zero());
-                    line[0].im = T::zero();
-                    if cols % 2 == 0 {
-                        line[half - 1].im = T::zero();
+            || {
+                [BLOCK * columns, cols + 1, plan.get_inplace_scratch_len()]
+                    .map(|length| vec![Complex::zero(); length])
+            },
+            |[lines, line, scratch], (block, out)| {
+                transpose(
+                    &spectrum.modes[block * BLOCK..],
+                    rows,
+                    lines,
+                    columns,
+                    [columns, out.len() / cols],
+                );
+                for (halves, pair) in lines.chunks_mut(2 * columns).zip(out.chunks_mut(2 * cols)) {
+                    let (first, second) =
+                        (&halves[..columns], &halves[(pair.len() / cols - 1) * columns..][..columns]);
+                    let modes = || first.iter().zip(second);
+                    wide!({
+                        line[columns..].fill(Complex::zero());
+                        line.iter_mut()
+                            .zip(modes())
+                            .for_each(|(z, (a, b))| *z = Complex::new(a.re - b.im, a.im + b.re));
+                        line[cols + 1 - columns..]
+                            .iter_mut()
+                            .rev()
+                            .zip(modes())
+                            .for_each(|(z, (a, b))| *z = Complex::new(a.re + b.im, b.re - a.im));
+                    });
+                    for own_conjugate in
+                        [0, cols / 2].into_iter().filter(|&col| col < columns && 2 * col % cols == 0)
+                    {
+                        line[own_conjugate] = Complex::new(first[own_conjugate].re, second[own_conjugate].re);
                     }
-                    plan.process_with_scratch(line, row, scratch).expect("the buffers are the plan's own");
-                    row.iter_mut().for_each(|value| *value = *value * scale);
+                    plan.process_with_scratch(&mut line[..cols], scratch);
+                    let (first, second) = pair.split_at_mut(cols);
+                    wide!({
+                        first.iter_mut().zip(&*line).for_each(|(value, z)| *value = z.re * scale);
+                        second.iter_mut().zip(&*line).for_each(|(value, z)| *value = z.im * scale);
+                    });
                 }
             },
         );

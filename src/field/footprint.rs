@@ -1,6 +1,6 @@
 //! The part of a map that counts, and whether its edges join.
 
-use super::math::{dot, mean, sum_of, wide};
+use super::math::{dot, mean, sum_of};
 use crate::Result;
 use crate::error::ensure;
 use serde::{Deserialize, Serialize};
@@ -144,7 +144,7 @@ impl Footprint {
 /// A map times its [`Footprint::taper`], less its mean, which would leak into every mode.
 pub fn tapered<'a>(values: &'a [f32], taper: Option<&[f32]>) -> Cow<'a, [f32]> {
     taper.map_or(values.into(), |taper| {
-        let level = (wide!(dot([values, taper])) / (mean(taper) * taper.len() as f64)) as f32;
+        let level = (dot([values, taper]) / (mean(taper) * taper.len() as f64)) as f32;
         values.iter().zip(taper).map(|(value, weight)| (value - level) * weight).collect()
     })
 }

@@ -1,5 +1,7 @@
 //! Loops over pixels that vectorise, and give the same bits at every SIMD width.
 
+use fearless_simd::{f32x16, prelude::*};
+
 /// Runs an expression compiled for the widest SIMD that this CPU has.
 macro_rules! wide {
     ($body:expr) => {
@@ -43,21 +45,22 @@ pub fn sum_of<T: Copy>(values: &[T], term: impl Fn(T) -> f32) -> f64 {
 }
 
 /// The sum over places of the product of lists of one length.
-#[inline(always)]
 pub fn dot<const N: usize>(factors: [&[f32]; N]) -> f64 {
     let (length, mut total) = (factors[0].len(), 0.0);
-    let chunks = factors.map(|values| &values.as_chunks::<32>().0[..length / 32]);
-    for start in (0..length / 32).step_by(32) {
-        let mut lanes = [0.0_f32; 32];
-        for chunk in start..(start + 32).min(length / 32) {
-            for (at, lane) in lanes.iter_mut().enumerate() {
-                *lane += chunks.iter().map(|values| values[chunk][at]).product::<f32>();
+    let chunks = factors.map(|values| &values.as_chunks::<16>().0[..length / 16]);
+    fearless_simd::dispatch!(fearless_simd::Level::new(), simd => for start in (0..length / 16).step_by(64) {
+        let mut lanes = f32x16::splat(simd, 0.0);
+        for chunk in start..(start + 64).min(length / 16) {
+            let mut product = f32x16::from_slice(simd, &chunks[0][chunk]);
+            for factor in &chunks[1..] {
+                product *= f32x16::from_slice(simd, &factor[chunk]);
             }
+            lanes += product;
         }
-        total += f64::from(lanes.iter().sum::<f32>());
-    }
+        total += f64::from(lanes.reduce_sum());
+    });
     total
-        + (length / 32 * 32..length)
+        + (length / 16 * 16..length)
             .map(|at| factors.iter().map(|values| f64::from(values[at])).product::<f64>())
             .sum::<f64>()
 }

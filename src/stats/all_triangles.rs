@@ -5,7 +5,7 @@
 //! ⟨I₁I₂I₃⟩ / √(⟨I₁²⟩⟨I₂²⟩⟨I₃²⟩), which gives a triple of few triangles little weight.
 
 use super::{Estimator, Panel, Scoring, Series};
-use crate::field::math::{dot, wide};
+use crate::field::math::dot;
 use crate::field::{Fft, Geometry, Map, Shell, Spectrum};
 use rustfft::num_complex::Complex32;
 
@@ -53,7 +53,7 @@ impl AllTriangles {
         };
         let (fields, pixels) = (self.shells.iter().map(filtered).collect::<Vec<_>>(), self.geometry.pixels());
         let (mut cubes, mut squares) = (vec![0.0; self.triples.len()], vec![0.0; fields.len()]);
-        wide!(for start in (0..pixels).step_by(BLOCK) {
+        for start in (0..pixels).step_by(BLOCK) {
             let part = |shell: usize| &fields[shell][start..pixels.min(start + BLOCK)];
             for (sum, &[a, b, c]) in cubes.iter_mut().zip(&self.triples) {
                 *sum += dot([part(a), part(b), part(c)]) / pixels as f64;
@@ -61,7 +61,7 @@ impl AllTriangles {
             for (shell, sum) in squares.iter_mut().enumerate() {
                 *sum += dot([part(shell); 2]) / pixels as f64;
             }
-        });
+        }
         (cubes, squares)
     }
 }
