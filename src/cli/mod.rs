@@ -20,6 +20,8 @@ mod options;
 mod power;
 #[cfg(feature = "nn")]
 mod report;
+#[cfg(feature = "nn")]
+mod saliency;
 mod simulate;
 #[cfg(feature = "nn")]
 mod train;
@@ -48,6 +50,9 @@ enum Command {
     /// Train a generator on N-body maps
     #[cfg(feature = "nn")]
     Train(train::Args),
+    /// Show where a trained critic looks
+    #[cfg(feature = "nn")]
+    Saliency(saliency::Args),
     /// Write the linear matter power spectrum
     Power(power::Args),
     /// Run an N-body simulation
@@ -70,6 +75,8 @@ pub fn psigan() -> ExitCode {
         Command::Emulate(args) => args.run(),
         #[cfg(feature = "nn")]
         Command::Train(args) => args.run(),
+        #[cfg(feature = "nn")]
+        Command::Saliency(args) => args.run(),
         Command::Power(args) => args.run(),
         Command::Simulate(args) => args.run(),
         Command::Grid(args) => args.run(),

@@ -110,11 +110,17 @@ impl CosmologyOptions {
         cosmology.check().map(|()| cosmology)
     }
 
+    /// Whether any is given.
+    #[cfg(feature = "nn")]
+    pub fn any(&self) -> bool {
+        [self.omega_m, self.omega_b, self.hubble, self.n_s, self.sigma_8].iter().any(Option::is_some)
+    }
+
     /// A stack's labels, from these options and `redshift` or from its file. The two must agree.
     #[cfg(feature = "nn")]
     pub fn labels(&self, maps: &Maps, redshift: Option<f64>) -> Result<crate::nn::Labels> {
         let (name, about) = (maps.name(), &maps.about);
-        ensure!(!about.mixed, "{name}: the maps are of several cosmologies or redshifts, but a model serves one"; "choose maps of one, as export does with --redshift and a split of one cosmology");
+        ensure!(!about.mixed, "{name}: the maps are of several cosmologies or redshifts, and the file does not give each one's"; "give emulate or saliency the --labels that export wrote, and train the dataset's folder");
         let cosmology = self.over(about.cosmology.unwrap_or_default())?;
         let Some(redshift) = redshift.or(about.redshift) else {
             crate::error::bail!("{name}: the file does not say what its redshift is"; "pass --redshift");
@@ -150,8 +156,9 @@ impl OutputOptions {
     /// Writes the maps, and fails if any missed its spectrum.
     pub fn write_matched(&self, matched: &Matched) -> Result<Verdict> {
         self.write(&matched.maps)?;
-        let worst = matched.reached().values().map(|reached| reached.residual).fold(0.0, f64::max);
-        say!("the largest error in any ring's power is {:.3}%", 100.0 * worst);
+        if let Some(worst) = matched.reached().values().map(|reached| reached.residual).reduce(f64::max) {
+            say!("the largest error in any ring's power is {:.3}%", 100.0 * worst);
+        }
         Ok(matched
             .check()
             .inspect_err(|error| eprintln!("failed: {error}"))

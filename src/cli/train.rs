@@ -1,9 +1,13 @@
 //! `psigan train`.
 
 use super::options::{CosmologyOptions, MapOptions};
-use crate::train::{Budget, Preset, Settings, train};
+use crate::dataset::Dataset;
+use crate::error::{bail, ensure};
+use crate::nn::devices;
+use crate::train::{Budget, Data, Recipe, Settings, paper, train};
 use crate::{Result, Seed, Verdict};
 use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
@@ -14,7 +18,7 @@ pub struct BudgetOptions {
     /// Train for this many steps, which one seed repeats exactly
     #[arg(long, value_name = "N")]
     steps: Option<usize>,
-    /// Train on as many examples as this many passes over the maps
+    /// Train for this many passes over the maps
     #[arg(long, value_name = "E")]
     epochs: Option<usize>,
 }
@@ -29,23 +33,40 @@ impl BudgetOptions {
     }
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Preset {
+    /// Filters, a warp and a small U-Net, trained on statistics; minutes on a laptop
+    Compact,
+    /// Psi-GAN, as in Bhambra et al. 2024; at full size it wants a GPU
+    Paper,
+}
+
 #[derive(clap::Args)]
 #[command(
-    after_help = "With no budget, training takes 10 minutes. An interrupted run goes on when the command is repeated."
+    after_help = "With no budget, compact trains for 10 minutes and paper for 10 epochs.\nAn interrupted run goes on when the command is repeated."
 )]
 pub struct Args {
-    /// N-body maps: a file or folder, of shape [count, n, m]
+    /// A dataset's folder, or N-body maps: a file or folder, of shape [count, n, m]
     maps: PathBuf,
     /// The kind of generator
     #[arg(long, default_value = "compact", ignore_case = true)]
     preset: Preset,
-    /// The maps' redshift, if the file does not say
+    /// A TOML file that changes the paper's networks or training
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where to train: cpu, cuda, or a list such as cuda:0,cuda:1
+    #[arg(long, default_value = "cpu")]
+    device: String,
+    /// The maps' redshift, if the file does not say; of a dataset, the only one to train on
     #[arg(long, value_name = "Z", allow_negative_numbers = true)]
     redshift: Option<f64>,
     #[command(flatten)]
     options: MapOptions,
     #[command(flatten)]
     budget: BudgetOptions,
+    /// The time between checkpoints [default: 15, or more for large networks]
+    #[arg(long, value_name = "S")]
+    checkpoint_seconds: Option<u64>,
     /// The seed; with none, a fresh one is drawn and printed
     #[arg(long, value_name = "S")]
     seed: Option<u64>,
@@ -57,14 +78,35 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Verdict> {
-        let maps = self.options.open(&self.maps, None)?;
-        let settings = Settings::compact(
-            self.cosmology.labels(&maps, self.redshift)?,
-            self.budget.or(Budget::Minutes(10.0)),
-            self.seed.map(Seed),
+    fn data(&self) -> Result<Data> {
+        if !Dataset::is_at(&self.maps) {
+            let maps = self.options.open(&self.maps, None)?;
+            return Data::of_maps(&maps, self.cosmology.labels(&maps, self.redshift)?);
+        }
+        ensure!(
+            !self.cosmology.any() && self.options.box_size.is_none() && self.options.field.is_none(),
+            "{}: a dataset gives its maps' size, field and cosmology", self.maps.display(); "leave out those options"
         );
-        let card = train(&maps, &Settings { preset: self.preset, ..settings }, &self.output)?.card;
+        Data::of_dataset(&Dataset::open(&self.maps)?, self.redshift)
+    }
+
+    pub fn run(self) -> Result<Verdict> {
+        let (recipe, budget) = match (self.preset, &self.config) {
+            (Preset::Compact, None) => (Recipe::Compact, Budget::Minutes(10.0)),
+            (Preset::Compact, Some(_)) => {
+                bail!("the compact preset has no settings"; "add --preset paper, or leave out --config")
+            }
+            (Preset::Paper, config) => {
+                let settings = config.as_ref().map(paper::Settings::read).transpose()?.unwrap_or_default();
+                (Recipe::Paper(settings.into()), Budget::Epochs(10))
+            }
+        };
+        let settings = Settings {
+            devices: devices(&self.device)?,
+            checkpoint_every: self.checkpoint_seconds.map(Duration::from_secs),
+            ..Settings::new(recipe, self.budget.or(budget), self.seed.map(Seed))
+        };
+        let card = train(&self.data()?, &settings, &self.output)?.card;
         say!(
             "a model trained for {} steps on {} maps, with seed {}, is in {}",
             card.steps,
@@ -72,6 +114,9 @@ impl Args {
             card.seed.0,
             self.output.display()
         );
+        if card.selected < card.steps {
+            say!("it has the weights of step {}, whose validation error was the lowest", card.selected);
+        }
         Ok(Verdict::Pass)
     }
 }

@@ -40,20 +40,22 @@ impl Cosmology {
         [self.omega_m, self.omega_b, self.hubble, self.n_s, self.sigma_8]
     }
 
+    /// What tables call each parameter.
+    pub(crate) const HEADINGS: [&[&str]; 5] =
+        [&["omegam", "om"], &["omegab", "ob"], &["h", "hubble"], &["ns"], &["sigma8"]];
+
     /// Reads a text table whose rows start with Ωm, Ωb, h, ns and σ8, as Quijote's do.
     ///
     /// # Errors
     /// If it is not such a table, or a row is unphysical.
     pub fn read_table(path: impl AsRef<Path>) -> Result<Vec<Self>> {
-        const HEADINGS: [&[&str]; 5] =
-            [&["omegam", "om"], &["omegab", "ob"], &["h", "hubble"], &["ns"], &["sigma8"]];
         let row = |(line, values): &(usize, Vec<f64>)| {
             let cosmology = Self::from_array(std::array::from_fn(|parameter| values[parameter]));
             cosmology.check().map(|()| cosmology).at(format_args!("line {line}"))
         };
         let read = || {
             let table = Table::read(path.as_ref())?;
-            let named = HEADINGS.map(|names| table.column_named(names));
+            let named = Self::HEADINGS.map(|names| table.column_named(names));
             // Columns in another order could still be physical, so a header must not contradict the order.
             ensure!(
                 !named.contains(&None) || (0..5).all(|place| named[place].is_none_or(|found| found == place)),

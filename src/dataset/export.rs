@@ -36,6 +36,28 @@ impl Dataset {
         Ok(Self { name, shards: Arc::new(shards) })
     }
 
+    /// Its folder, for messages.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The shard and the redshift of each map of [`Self::stacks`].
+    ///
+    /// # Errors
+    /// If the split has no such slabs.
+    pub fn sources(&self, split: Split, redshift: Option<f64>) -> Result<Vec<(&Shard, f64)>> {
+        let source =
+            |(shard, stack, _): Place| (&self.shards[shard], self.shards[shard].stacks[stack].redshift);
+        Ok(self.places(split, redshift)?.into_iter().map(source).collect())
+    }
+
+    /// Whether a path is a folder of shards, and not of plain maps.
+    pub fn is_at(path: &Path) -> bool {
+        path.is_dir()
+            && crate::maps::files(&[path])
+                .is_ok_and(|files| files.iter().any(|file| Shard::open(file).is_ok()))
+    }
+
     /// Its shards, by name.
     pub fn shards(&self) -> &[Shard] {
         &self.shards

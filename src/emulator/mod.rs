@@ -1,14 +1,18 @@
 //! Trained models, as users see them.
 
-use crate::error::{At, ensure};
+use crate::error::{At, bail, ensure};
+use crate::field::math::deviation;
+use crate::field::{Map, Quantity};
 use crate::lognormal::Matched;
-use crate::nn::{Compact, Input, Labels, values};
+use crate::nn::{Compact, Device, Generator, Input, Labels, values};
 use crate::seed::white_noise;
-use crate::train::{Card, Model};
+use crate::train::{Card, Model, Recipe};
 use crate::{Cosmology, Maps, Result, Seed};
 use std::path::Path;
 
-/// Turns lognormal maps into N-body-like ones with the same spectrum and mean.
+const CURE: &str = "train a model on maps like these";
+
+/// Turns lognormal maps into N-body-like ones.
 #[derive(Clone, Debug)]
 pub struct Emulator(Model);
 
@@ -30,15 +34,24 @@ impl Emulator {
         Model::load(model.as_ref()).map(Self)
     }
 
+    /// The same model, run on another device.
+    #[must_use]
+    pub fn on(self, device: &Device) -> Self {
+        Self(Model { parameters: self.0.parameters.on(device), ..self.0 })
+    }
+
     /// What the model was trained on.
     pub fn card(&self) -> &Card {
         &self.0.card
     }
 
-    fn check(&self, maps: &Maps, labels: Labels) -> Result<()> {
-        const CURE: &str = "train a model on maps like these";
+    fn check_maps(&self, maps: &Maps) -> Result<()> {
         let (card, geometry) = (self.card(), maps.geometry());
         let near = |a: f64, b: f64| (a - b).abs() <= 0.01 * b.abs();
+        ensure!(
+            maps.quantity() == Quantity::Overdensity,
+            "the model is for overdensities, but these maps are convergences"
+        );
         ensure!(
             geometry.pixels() <= Self::MAX_PIXELS,
             "the maps are {geometry}, but at most 4096×4096 can be emulated"
@@ -47,20 +60,27 @@ impl Emulator {
         if let Some((depth, known)) = maps.about.depth.zip(card.depth) {
             ensure!(near(depth, known), "the maps are {depth} Mpc/h deep, but the model knows only a depth of {known}"; "{CURE}");
         }
-        ensure!(near(1.0 + labels.redshift, 1.0 + card.labels.redshift), "the redshift is {}, but the model knows only z = {}", labels.redshift, card.labels.redshift; "{CURE}");
-        for ((name, asked), known) in
-            Cosmology::NAMES.iter().zip(labels.cosmology.to_array()).zip(card.labels.cosmology.to_array())
-        {
-            ensure!(near(asked, known), "{name} is {asked}, but the model knows only {known}"; "pass the model's cosmology, or {CURE}");
+        Ok(())
+    }
+
+    fn check_labels(&self, labels: &Labels) -> Result<()> {
+        let [lowest, highest] = self.card().labels.map(|end| end.to_array());
+        for (at, (name, asked)) in ["z"].iter().chain(&Cosmology::NAMES).zip(labels.to_array()).enumerate() {
+            let (low, high) = (lowest[at], highest[at]);
+            // 1% of the value, or of 1 + z; or for a cosmology, whose training points never reach the edges, 5% of the range.
+            let margin = if at == 0 { 0.01 * (1.0 + asked) } else { (0.01 * asked).max(0.05 * (high - low)) };
+            if !(low - margin..=high + margin).contains(&asked) {
+                let known = if low == high { low.to_string() } else { format!("{low} to {high}") };
+                bail!("{name} is {asked}, but the model knows only {name} = {known}"; "give the maps' own labels, or {CURE}");
+            }
         }
         Ok(())
     }
 
-    /// An N-body-like map for each lognormal one. Map `i` depends only on its input, the seed and `i`.
+    /// [`Self::emulate_each`] for maps of one cosmology and redshift.
     ///
     /// # Errors
-    /// If the pixel, depth, redshift or cosmology is over 1% from what the model was trained on.
-    /// A map whose contrast is far from any in training is refused when it is made.
+    /// As [`Self::emulate_each`].
     pub fn emulate(
         &self,
         lognormal: &Maps,
@@ -68,30 +88,72 @@ impl Emulator {
         redshift: f64,
         seed: Seed,
     ) -> Result<Matched> {
-        let labels = Labels { cosmology: *cosmology, redshift };
-        self.check(lognormal, labels).at(lognormal.name())?;
-        let (network, Model { card, weights }) = (Compact::default(), self.0.clone());
-        let mut emulated = Matched::new(
-            "emulated",
+        self.emulate_each(
             lognormal,
-            Some(seed),
-            move |index, map, target, rings| {
-                let input = Input::new(
-                    map,
-                    rings.clone(),
-                    labels,
-                    white_noise(&mut seed.stream("emulate", index), map.values().len()),
-                );
-                let [lowest, highest] = card.contrast;
-                ensure!(
-                    (lowest / 2.0..=highest * 2.0).contains(&input.contrast),
-                    "ln(1+δ) has an rms of {:.3}, but the model was trained on {lowest:.3} to {highest:.3}", input.contrast;
-                    "check --field, and that the maps have the model's redshift and depth"
-                );
-                target.reach(rings, rings.fft().forward(&values(network.log_field(&weights, &input))))
-            },
+            &vec![Labels { cosmology: *cosmology, redshift }; lognormal.count()],
+            seed,
+        )
+    }
+
+    /// An N-body-like map for each lognormal one. Map `i` depends only on its input, its labels, the seed and `i`.
+    ///
+    /// A compact model's maps are solved to have their inputs' spectrum and mean. The paper's
+    /// generator draws no noise, and its maps are left as it makes them.
+    ///
+    /// # Errors
+    /// If the pixel, depth, redshift or cosmology is outside what the model was trained on.
+    /// A map whose contrast is far from any in training is refused when it is made.
+    pub fn emulate_each(&self, lognormal: &Maps, labels: &[Labels], seed: Seed) -> Result<Matched> {
+        let (name, Model { card, parameters }) = (lognormal.name().to_owned(), &self.0);
+        ensure!(
+            labels.len() == lognormal.count(),
+            "there are {} rows of labels, but {name} has {} maps",
+            labels.len(),
+            lognormal.count()
         );
-        (emulated.maps.about.cosmology, emulated.maps.about.redshift) = (Some(*cosmology), Some(redshift));
+        self.check_maps(lognormal).at(&name)?;
+        for (index, labels) in labels.iter().enumerate() {
+            self.check_labels(labels).at(format_args!("{name}: map {index}"))?;
+        }
+        let ([first, last], [lowest, highest], labels) =
+            (Labels::range(labels), card.contrast, labels.to_vec());
+        let check = move |map: &Map| {
+            let contrast = deviation(&map.log_density()) as f32;
+            ensure!(
+                (lowest / 2.0..=highest * 2.0).contains(&contrast),
+                "ln(1+δ) has an rms of {contrast:.3}, but the model was trained on {lowest:.3} to {highest:.3}";
+                "check --field, and that the maps have the model's redshift and depth"
+            );
+            Ok(())
+        };
+        let mut emulated = match &card.recipe {
+            Recipe::Compact => {
+                let network = Compact::default();
+                let weights = network.layout().weights(parameters);
+                Matched::new("emulated", lognormal, Some(seed), move |index, map, target, rings| {
+                    check(map)?;
+                    let noise = white_noise(&mut seed.stream("emulate", index), map.values().len());
+                    let input = Input::new(map, rings.clone(), labels[index], noise);
+                    target.reach(rings, rings.fft().forward(&values(network.log_field(&weights, &input))))
+                })
+            }
+            Recipe::Paper(settings) => {
+                let network = Generator::new(&settings.generator)?;
+                network.check(lognormal.geometry()).at(&name)?;
+                let weights = network.layout().weights(parameters);
+                let mut maps = lognormal.derive(move |index, map| {
+                    check(map)
+                        .and_then(|()| network.emulate(&weights, map, labels[index]))
+                        .at(format_args!("{name}: map {index}"))
+                });
+                maps.about.seed = None;
+                Matched::unsolved(maps.named("emulated").one_at_a_time())
+            }
+        };
+        let about = &mut emulated.maps.about;
+        about.cosmology = Some(first.cosmology).filter(|&lowest| lowest == last.cosmology);
+        about.redshift = Some(first.redshift).filter(|&lowest| lowest == last.redshift);
+        about.mixed = first != last;
         Ok(emulated)
     }
 }

@@ -4,6 +4,8 @@ pub mod atomic;
 pub mod fits;
 pub mod gadget;
 pub mod hdf5;
+#[cfg(feature = "nn")]
+pub mod hub;
 pub mod json;
 pub mod npy;
 pub mod npz;

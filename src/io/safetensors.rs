@@ -24,19 +24,25 @@ impl Tensors {
     /// # Errors
     /// If the file is damaged or psigan did not write it.
     pub fn read(path: &Path) -> Result<Self> {
+        let file = Self::read_any(path)?;
+        ensure!(!file.settings.is_empty(), "psigan did not write this file");
+        Ok(file)
+    }
+
+    /// Reads anyone's file.
+    ///
+    /// # Errors
+    /// If it is damaged.
+    pub fn read_any(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path)?;
         let (_, header) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
-        let settings = header
-            .metadata()
-            .as_ref()
-            .and_then(|metadata| metadata.get("psigan"))
-            .ok_or_else(|| Error::new("psigan did not write this file"))?;
+        let settings = header.metadata().as_ref().and_then(|metadata| metadata.get("psigan"));
         let views = SafeTensors::deserialize(&bytes).map_err(damaged)?.tensors();
         let arrays = views
             .into_iter()
             .map(|(name, view)| (name, (view.dtype(), view.shape().to_vec(), view.data().to_vec())))
             .collect();
-        Ok(Self { settings: settings.clone(), arrays })
+        Ok(Self { settings: settings.cloned().unwrap_or_default(), arrays })
     }
 
     /// # Errors
@@ -61,23 +67,21 @@ impl Tensors {
         );
     }
 
-    /// Adds bytes.
-    pub fn set_bytes(&mut self, name: &str, bytes: Vec<u8>) {
-        self.arrays.insert(name.into(), (Dtype::U8, vec![bytes.len()], bytes));
+    fn array(&self, name: &str) -> Result<&(Dtype, Vec<usize>, Vec<u8>)> {
+        self.arrays.get(name).ok_or_else(|| Error::new(format!("the tensor {name} is missing")))
     }
 
     /// # Errors
     /// If there is no array of that name.
-    pub fn bytes(&self, name: &str) -> Result<&[u8]> {
-        Ok(&self.arrays.get(name).ok_or_else(|| Error::new(format!("the tensor {name} is missing")))?.2)
+    pub fn shape(&self, name: &str) -> Result<&[usize]> {
+        Ok(&self.array(name)?.1)
     }
 
     /// # Errors
     /// Unless there is an array of that name and shape, of finite float32.
     pub fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
-        let values: Vec<f32> =
-            self.bytes(name)?.as_chunks().0.iter().map(|&raw| f32::from_le_bytes(raw)).collect();
-        let (dtype, found, _) = &self.arrays[name];
+        let (dtype, found, bytes) = self.array(name)?;
+        let values: Vec<f32> = bytes.as_chunks().0.iter().map(|&raw| f32::from_le_bytes(raw)).collect();
         ensure!(
             *dtype == Dtype::F32 && found == shape,
             "the tensor {name} is {dtype:?} {found:?}, but F32 {shape:?} is expected"

@@ -20,6 +20,14 @@ pub fn read(path: &Path) -> Result<String> {
     Ok(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned())
 }
 
+/// Reads settings.
+///
+/// # Errors
+/// If the file is not TOML, or is not a `T`.
+pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    toml::from_str(&read(path)?).map_err(|error| crate::Error::new(error.to_string().trim_end()))
+}
+
 /// A line number, counted from 1, and that line's cells.
 pub type Row = (usize, Vec<String>);
 

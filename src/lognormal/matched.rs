@@ -35,6 +35,11 @@ impl Matched {
         Self { maps: maps.named(name), reached }
     }
 
+    /// Maps that are taken as they come, and so have no record.
+    pub fn unsolved(maps: Maps) -> Self {
+        Self { maps, reached: Arc::default() }
+    }
+
     /// How close each map made so far came, by index.
     pub fn reached(&self) -> BTreeMap<usize, Reached> {
         self.reached.lock().expect("recording does not panic").clone()

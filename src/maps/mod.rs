@@ -49,6 +49,8 @@ pub struct Maps {
     count: usize,
     groups: Option<Vec<String>>,
     source: Arc<dyn Fn(usize) -> Result<Map> + Send + Sync>,
+    /// Whether its maps are too costly in memory to be made side by side.
+    serial: bool,
     /// Where the maps end. Statistics heed it; files do not keep it.
     pub footprint: Footprint,
     /// Cosmology, redshift, depth and seed, where known.
@@ -82,6 +84,7 @@ impl Maps {
             count,
             groups: None,
             source: Arc::new(source),
+            serial: false,
             footprint: Footprint::Periodic,
             about: About::default(),
         })
@@ -201,12 +204,22 @@ impl Maps {
         Self { source: Arc::new(source), ..self.clone() }
     }
 
+    /// The same maps, made one after another when they are streamed, with the threads working within each.
+    #[must_use]
+    pub fn one_at_a_time(self) -> Self {
+        Self { serial: true, ..self }
+    }
+
     /// The same maps, read or computed once and held in memory.
     ///
     /// # Errors
     /// If a map cannot be read or made.
     pub fn load(&self) -> Result<Self> {
-        Ok(Self { source: Self::new("", self.collect("loading", Ok)?)?.source, ..self.clone() })
+        Ok(Self {
+            source: Self::new("", self.collect("loading", Ok)?)?.source,
+            serial: false,
+            ..self.clone()
+        })
     }
 
     /// `work` on every map, in parallel, under a progress bar called `task`.
@@ -236,7 +249,7 @@ impl Maps {
         // Large maps go one at a time, and the threads share the work within each.
         let batch = ((1 << 22) / self.geometry.pixels())
             .max(((1 << 24) / self.geometry.pixels()).min(rayon::current_num_threads()))
-            .clamp(1, 1024);
+            .clamp(1, if self.serial { 1 } else { 1024 });
         for first in (0..self.count).step_by(batch) {
             let results: Vec<Result<T>> = (first..self.count.min(first + batch))
                 .into_par_iter()

@@ -5,8 +5,7 @@ use super::fourier::{Filter, Normalise, Paint, RingPower};
 use super::layers::Linear;
 use super::operation::Operation;
 use super::unet::UNet;
-use super::{Layout, Weights, tensor};
-use crate::Cosmology;
+use super::{Labels, Layout, Weights, tensor};
 use crate::field::math::deviation;
 use crate::field::{Map, Rings};
 use crate::lognormal::Target;
@@ -27,23 +26,6 @@ const FACTORS: [&[(usize, Kernel)]; 2] = [
     &[(2, Same), (2, ShearPlus), (2, ShearCross), (2, Displacement(0)), (2, Displacement(1))],
     &[(3, Same), (3, ShearPlus), (3, ShearCross), (3, Gradient(0)), (3, Gradient(1))],
 ];
-
-/// What the maps are of.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Labels {
-    /// The cosmology.
-    pub cosmology: Cosmology,
-    /// The redshift.
-    pub redshift: f64,
-}
-
-impl Labels {
-    /// # Errors
-    /// If the cosmology or the redshift is unphysical.
-    pub fn check(&self) -> crate::Result<()> {
-        self.cosmology.check().and_then(|()| crate::cosmology::check_redshift(self.redshift))
-    }
-}
 
 /// A lognormal map as the generator takes it.
 pub struct Input {
@@ -95,8 +77,8 @@ impl Default for Compact {
     fn default() -> Self {
         let mut layout = Layout::default();
         let embed = [("embed.first", 7), ("embed.second", EMBEDDING)]
-            .map(|(name, inputs)| Linear::new(&mut layout, name, 1, [inputs, EMBEDDING], 1.5));
-        let knots = Linear::new(&mut layout, "knots", 1, [EMBEDDING, FIRST_GAINS.len() * KNOTS], 0.0);
+            .map(|(name, inputs)| Linear::new(&mut layout, name, [inputs, EMBEDDING], 1.5));
+        let knots = Linear::new(&mut layout, "knots", [EMBEDDING, FIRST_GAINS.len() * KNOTS], 0.0);
         Self { unet: UNet::new(&mut layout, 8, EMBEDDING), layout, embed, knots }
     }
 }
@@ -118,7 +100,7 @@ impl Compact {
         let hats = table(KNOTS, &|knot, k| {
             (1.0 - ((k / 2_f64.sqrt()).sqrt() * (KNOTS - 1) as f64 - knot as f64).abs()).max(0.0)
         });
-        self.knots.of_row(weights, embedding.clone()).reshape([FIRST_GAINS.len(), KNOTS]).matmul(hats)
+        self.knots.of(weights, embedding.clone()).reshape([FIRST_GAINS.len(), KNOTS]).matmul(hats)
             + table(FIRST_GAINS.len(), &|row, k| FIRST_GAINS[row](k))
     }
 
@@ -130,7 +112,7 @@ impl Compact {
         let embedding = self
             .embed
             .iter()
-            .fold(tensor(input.features(), [1, 7], &device), |row, layer| silu(layer.of_row(weights, row)));
+            .fold(tensor(input.features(), [1, 7], &device), |row, layer| silu(layer.of(weights, row)));
         let gains = self.gains(weights, &embedding, rings, &device);
         let filter = |field: Tensor<3>, kernels| -> Tensor<3> {
             Filter(rings.clone(), kernels).of_two(field, gains.clone())
@@ -157,7 +139,8 @@ impl Compact {
             pair(3),
             map(&input.noise),
         ];
-        let correction = self.unet.of(weights, Tensor::cat(channels, 0).permute([1, 2, 0]), &embedding);
+        let correction =
+            self.unet.of(weights, Tensor::cat(channels, 0).permute([1, 2, 0]).unsqueeze(), &embedding);
         warped + correction.reshape([1, rows, cols]) * input.contrast
     }
 
@@ -183,7 +166,7 @@ impl Compact {
             .collect());
         let mut first_miss = None;
         for _ in 0..ROUNDS {
-            let power: Tensor<2> = RingPower(rings.clone()).of(normalised(log.clone()).exp());
+            let power: Tensor<2> = RingPower(rings.clone(), 1).of(normalised(log.clone()).exp());
             let miss = (power + floor).log() - wanted.clone();
             first_miss.get_or_insert_with(|| (miss.clone() * miss.clone() * modes.clone()).sum());
             // Less than the square root, since the peaks answer a gain more than linearly.

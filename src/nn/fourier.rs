@@ -106,21 +106,43 @@ impl Operation for Filter {
     }
 }
 
-/// Takes a map. Gives one row with the power in each ring.
+/// Takes this many maps. Gives a row for each, with the power in each ring.
 #[derive(Debug)]
-pub(super) struct RingPower(pub Arc<Rings>);
+pub(super) struct RingPower(pub Arc<Rings>, pub usize);
+
+impl RingPower {
+    /// The rows of cross power between two lists of maps.
+    pub fn cross(&self, a: &[f32], b: &[f32]) -> Vec<f32> {
+        let (rings, pixels) = (&self.0, self.0.geometry().pixels());
+        let rows = a.par_chunks(pixels).zip(b.par_chunks(pixels)).flat_map_iter(|(a, b)| {
+            let spectrum = rings.fft().forward(a);
+            if std::ptr::eq(a, b) {
+                rings.power(&spectrum)
+            } else {
+                rings.cross_power(&spectrum, &rings.fft().forward(b))
+            }
+        });
+        rows.map(|power| power as f32).collect()
+    }
+}
 
 impl Operation for RingPower {
     fn shape(&self) -> Vec<usize> {
-        vec![1, self.0.counts().len()]
+        vec![self.1, self.0.counts().len()]
     }
 
-    fn forward(&self, [map, ..]: Inputs) -> Vec<f32> {
-        self.0.power(&self.0.fft().forward(map)).iter().map(|&power| power as f32).collect()
+    fn forward(&self, [maps, ..]: Inputs) -> Vec<f32> {
+        self.cross(maps, maps)
     }
 
-    fn backward(&self, [map, ..]: Inputs, gradient: &[f32], _: [bool; 3]) -> Vec<Vec<f32>> {
-        vec![self.0.power_adjoint(self.0.fft().forward(map), gradient)]
+    fn backward(&self, [maps, ..]: Inputs, gradient: &[f32], _: [bool; 3]) -> Vec<Vec<f32>> {
+        let rings = &self.0;
+        let each = maps.par_chunks(rings.geometry().pixels()).zip(gradient.par_chunks(rings.counts().len()));
+        vec![
+            each.map(|(map, gradient)| rings.power_adjoint(rings.fft().forward(map), gradient))
+                .collect::<Vec<_>>()
+                .concat(),
+        ]
     }
 }
 
@@ -184,7 +206,7 @@ mod tests {
             let kernels =
                 &[(0, Same), (1, Gradient(0)), (0, Displacement(1)), (1, ShearPlus), (1, ShearCross)];
             assert_adjoint(&Filter(rings.clone(), kernels), &[rows * cols, 2 * rings.counts().len()]);
-            assert_adjoint(&RingPower(rings), &[rows * cols]);
+            assert_adjoint(&RingPower(rings, 2), &[2 * rows * cols]);
             assert_adjoint(&Paint([rows, cols]), &[2 * rows * cols, rows * cols]);
             assert_adjoint(&Normalise([rows, cols]), &[rows * cols]);
         }

@@ -1,4 +1,4 @@
-//! Makes a function of slices, with its adjoint, into a differentiable burn operation on the CPU.
+//! Makes a function of slices, with its adjoint, into a differentiable burn operation.
 
 use burn::backend::autodiff::checkpoint::{base::Checkpointer, strategy::CheckpointStrategy};
 use burn::backend::autodiff::grads::Gradients;
@@ -7,6 +7,9 @@ use burn::backend::flex::FlexTensor;
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{Autodiff, Backend, Dispatch, Flex, TensorMetadata, backend_extension};
 use burn::tensor::{Tensor, TensorData};
+#[cfg(feature = "cuda")]
+use burn_cubecl::Cube;
+use std::any::Any;
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -14,7 +17,7 @@ use std::sync::Arc;
 pub(super) type Inputs<'a> = [&'a [f32]; 3];
 
 /// A function of up to three tensors.
-pub(super) trait Operation: Debug + Send + Sync + 'static {
+pub(super) trait Operation: Any + Debug + Send + Sync {
     /// The output's shape.
     fn shape(&self) -> Vec<usize>;
 
@@ -61,7 +64,24 @@ pub(super) trait Operation: Debug + Send + Sync + 'static {
 
 type Shared = Arc<dyn Operation>;
 
-#[backend_extension(Flex, Autodiff)]
+/// A back end that runs operations.
+pub(super) trait Runner: Backend {
+    /// The same values, in row-major order.
+    fn dense(tensor: FloatTensor<Self>) -> FloatTensor<Self>;
+
+    /// [`Operation::forward`] of dense tensors.
+    fn forward(operation: &dyn Operation, inputs: &[FloatTensor<Self>; 3]) -> FloatTensor<Self>;
+
+    /// [`Operation::backward`] of dense tensors, with none for a gradient that is not wanted.
+    fn backward(
+        operation: &dyn Operation,
+        inputs: &[FloatTensor<Self>; 3],
+        gradient: FloatTensor<Self>,
+        wanted: [bool; 3],
+    ) -> Vec<Option<FloatTensor<Self>>>;
+}
+
+#[backend_extension(Flex, Cube: cfg(feature = "cuda"), Autodiff)]
 trait RunOperation: Backend {
     fn run_operation(
         a: FloatTensor<Self>,
@@ -71,49 +91,77 @@ trait RunOperation: Backend {
     ) -> FloatTensor<Self>;
 }
 
-fn dense(tensor: FlexTensor) -> FlexTensor {
-    if tensor.as_slice::<f32>().is_some() { tensor } else { tensor.to_contiguous() }
-}
-
 fn slice(tensor: &FlexTensor) -> &[f32] {
     tensor.as_slice().expect("the tensor was made contiguous")
 }
 
-fn run(inputs: &[FlexTensor; 3], operation: &Shared) -> FlexTensor {
-    FlexTensor::from_data(TensorData::new(operation.forward(inputs.each_ref().map(slice)), operation.shape()))
-}
+impl Runner for Flex {
+    fn dense(tensor: FlexTensor) -> FlexTensor {
+        if tensor.as_slice::<f32>().is_some() { tensor } else { tensor.to_contiguous() }
+    }
 
-impl RunOperation for Flex {
-    fn run_operation(a: FlexTensor, b: FlexTensor, c: FlexTensor, operation: Shared) -> FlexTensor {
-        run(&[a, b, c].map(dense), &operation)
+    fn forward(operation: &dyn Operation, inputs: &[FlexTensor; 3]) -> FlexTensor {
+        FlexTensor::from_data(TensorData::new(
+            operation.forward(inputs.each_ref().map(slice)),
+            operation.shape(),
+        ))
+    }
+
+    fn backward(
+        operation: &dyn Operation,
+        inputs: &[FlexTensor; 3],
+        gradient: FlexTensor,
+        wanted: [bool; 3],
+    ) -> Vec<Option<FlexTensor>> {
+        let found = operation.backward(inputs.each_ref().map(slice), slice(&gradient), wanted);
+        let shaped = |(at, values): (usize, Vec<f32>)| {
+            wanted[at].then(|| FlexTensor::from_data(TensorData::new(values, inputs[at].shape())))
+        };
+        found.into_iter().enumerate().map(shaped).collect()
     }
 }
+
+macro_rules! runs_operations {
+    ($backend:ty) => {
+        impl RunOperation for $backend {
+            fn run_operation(
+                a: FloatTensor<Self>,
+                b: FloatTensor<Self>,
+                c: FloatTensor<Self>,
+                operation: Shared,
+            ) -> FloatTensor<Self> {
+                <Self as Runner>::forward(&*operation, &[a, b, c].map(Self::dense))
+            }
+        }
+    };
+}
+runs_operations!(Flex);
+#[cfg(feature = "cuda")]
+runs_operations!(Cube);
 
 #[derive(Debug)]
 struct Adjoint;
 
-impl Backward<Flex, 3> for Adjoint {
-    type State = (Shared, [FlexTensor; 3]);
+impl<B: Runner> Backward<B, 3> for Adjoint {
+    type State = (Shared, [FloatTensor<B>; 3]);
 
     fn backward(self, ops: Ops<Self::State, 3>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let ((operation, inputs), gradient) = (ops.state, dense(gradients.consume::<Flex>(&ops.node)));
-        let found = operation.backward(
-            inputs.each_ref().map(slice),
-            slice(&gradient),
+        let ((operation, inputs), gradient) = (ops.state, B::dense(gradients.consume::<B>(&ops.node)));
+        let found = <B as Runner>::backward(
+            &*operation,
+            &inputs,
+            gradient,
             ops.parents.each_ref().map(Option::is_some),
         );
-        for ((parent, input), values) in ops.parents.iter().zip(&inputs).zip(found) {
-            if let Some(parent) = parent {
-                gradients.register::<Flex>(
-                    parent.id,
-                    FlexTensor::from_data(TensorData::new(values, input.shape())),
-                );
+        for (parent, gradient) in ops.parents.iter().zip(found) {
+            if let (Some(parent), Some(gradient)) = (parent, gradient) {
+                gradients.register::<B>(parent.id, gradient);
             }
         }
     }
 }
 
-impl<C: CheckpointStrategy> RunOperation for Autodiff<Flex, C> {
+impl<B: Runner, C: CheckpointStrategy> RunOperation for Autodiff<B, C> {
     fn run_operation(
         a: FloatTensor<Self>,
         b: FloatTensor<Self>,
@@ -121,9 +169,9 @@ impl<C: CheckpointStrategy> RunOperation for Autodiff<Flex, C> {
         operation: Shared,
     ) -> FloatTensor<Self> {
         let nodes = [a.node(), b.node(), c.node()];
-        let inputs = [a, b, c].map(|input| dense(input.into_primitive()));
-        let output = run(&inputs, &operation);
-        match Adjoint.prepare::<C>(nodes).compute_bound().stateful() {
+        let inputs = [a, b, c].map(|input| B::dense(input.into_primitive()));
+        let output = B::forward(&*operation, &inputs);
+        match Backward::<B, 3>::prepare::<C>(Adjoint, nodes).compute_bound().stateful() {
             OpsKind::Tracked(prepared) => prepared.finish((operation, inputs), output),
             OpsKind::UnTracked(prepared) => prepared.finish(output),
         }
@@ -133,8 +181,7 @@ impl<C: CheckpointStrategy> RunOperation for Autodiff<Flex, C> {
 /// Asserts that an operation's adjoint matches central differences along a random direction of each input.
 #[cfg(test)]
 pub(super) fn assert_adjoint(operation: &impl Operation, sizes: &[usize]) {
-    let random =
-        |stream: usize, size: usize| crate::seed::white_noise(&mut crate::Seed(5).stream("", stream), size);
+    use super::random;
     let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum::<f64>();
     let inputs: [Vec<f32>; 3] = std::array::from_fn(|input| random(input, *sizes.get(input).unwrap_or(&0)));
     let gradient = random(3, operation.shape().iter().product());

@@ -1,20 +1,20 @@
-//! Operations on `[rows, cols, channels]` tensors that mix no values.
+//! The compact generator's activation.
 
-use super::conv::add_rows;
+use super::dense::add_rows;
 use super::operation::{Inputs, Operation};
 use crate::field::math::{exp, wide};
 use rayon::prelude::*;
 
 /// SiLU of `x · (1 + scale) + shift`. Takes x, and each channel's scale and then each one's shift.
 #[derive(Debug)]
-pub(super) struct Activation(pub [usize; 3]);
+pub(super) struct Activation(pub [usize; 4]);
 
 impl Activation {
     /// Pixels handled together, which makes loops long whatever the channels.
     const RUN: usize = 16;
 
     fn affine(&self, film: &[f32]) -> (Vec<f32>, Vec<f32>) {
-        let (scale, shift) = film.split_at(self.0[2]);
+        let (scale, shift) = film.split_at(self.0[3]);
         (scale.iter().map(|scale| 1.0 + scale).collect::<Vec<_>>().repeat(Self::RUN), shift.repeat(Self::RUN))
     }
 }
@@ -65,79 +65,8 @@ impl Operation for Activation {
         });
         vec![
             of_input,
-            [of_scale, of_shift].map(|sums| add_rows(sums.chunks_exact(self.0[2]), self.0[2])).concat(),
+            [of_scale, of_shift].map(|sums| add_rows(sums.chunks_exact(self.0[3]), self.0[3])).concat(),
         ]
-    }
-}
-
-/// Trades each 2×2 block of pixels for four times the channels. An odd side wraps around.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Fold(pub [usize; 3]);
-
-/// Undoes a [`Fold`] of the same shape.
-#[derive(Debug)]
-pub(super) struct Unfold(pub [usize; 3]);
-
-impl Fold {
-    /// Calls `visit(start in the unfolded map, start in the folded one)` for each pixel, and for
-    /// each wrapped copy of one if `copies`.
-    #[inline(always)]
-    fn each(self, copies: bool, mut visit: impl FnMut(usize, usize)) {
-        let [rows, cols, channels] = self.0;
-        let [down, across] = [rows, cols].map(|side| if copies { side.next_multiple_of(2) } else { side });
-        for row in 0..down {
-            for col in 0..across {
-                let (block, source) = (
-                    row / 2 * cols.div_ceil(2) + col / 2,
-                    row % rows * cols + if col == cols { 0 } else { col },
-                );
-                visit(source * channels, (block * 4 + row % 2 * 2 + col % 2) * channels);
-            }
-        }
-    }
-
-    fn gather(self, copies: bool, unfolded: &[f32]) -> Vec<f32> {
-        let (mut folded, channels) = (vec![0.0; self.shape().iter().product()], self.0[2]);
-        self.each(copies, |from, to| {
-            folded[to..to + channels].copy_from_slice(&unfolded[from..from + channels])
-        });
-        folded
-    }
-
-    fn scatter(self, copies: bool, folded: &[f32]) -> Vec<f32> {
-        let (mut unfolded, channels) = (vec![0.0; self.0.iter().product()], self.0[2]);
-        self.each(copies, |to, from| {
-            unfolded[to..to + channels].iter_mut().zip(&folded[from..]).for_each(|(sum, value)| *sum += value)
-        });
-        unfolded
-    }
-}
-
-impl Operation for Fold {
-    fn shape(&self) -> Vec<usize> {
-        vec![self.0[0].div_ceil(2), self.0[1].div_ceil(2), 4 * self.0[2]]
-    }
-
-    fn forward(&self, [input, ..]: Inputs) -> Vec<f32> {
-        self.gather(true, input)
-    }
-
-    fn backward(&self, _: Inputs, gradient: &[f32], _: [bool; 3]) -> Vec<Vec<f32>> {
-        vec![self.scatter(true, gradient)]
-    }
-}
-
-impl Operation for Unfold {
-    fn shape(&self) -> Vec<usize> {
-        self.0.into()
-    }
-
-    fn forward(&self, [input, ..]: Inputs) -> Vec<f32> {
-        Fold(self.0).scatter(false, input)
-    }
-
-    fn backward(&self, _: Inputs, gradient: &[f32], _: [bool; 3]) -> Vec<Vec<f32>> {
-        vec![Fold(self.0).gather(false, gradient)]
     }
 }
 
@@ -156,22 +85,14 @@ mod tests {
                 + tensor(vec![0.25, 1.0], [1, 2], &device),
         );
         for (fused, plain) in
-            Activation([5, 7, 2]).forward([&input, &[0.5, -2.0, 0.25, 1.0], &[]]).iter().zip(values(plain))
+            Activation([1, 5, 7, 2]).forward([&input, &[0.5, -2.0, 0.25, 1.0], &[]]).iter().zip(values(plain))
         {
             assert!((fused - plain).abs() < 1e-5, "{fused} against {plain}");
         }
     }
 
     #[test]
-    fn unfolding_undoes_folding_at_odd_sizes() {
-        let input: Vec<f32> = (0..70).map(|i| i as f32).collect();
-        assert_eq!(Unfold([5, 7, 2]).forward([&Fold([5, 7, 2]).forward([&input; 3]); 3]), input);
-    }
-
-    #[test]
-    fn each_operation_has_its_adjoint() {
-        assert_adjoint(&Activation([9, 7, 3]), &[189, 6]);
-        assert_adjoint(&Fold([9, 7, 3]), &[189]);
-        assert_adjoint(&Unfold([9, 7, 3]), &[5 * 4 * 12]);
+    fn activation_has_its_adjoint() {
+        assert_adjoint(&Activation([1, 9, 7, 3]), &[189, 6]);
     }
 }

@@ -1,12 +1,56 @@
-//! A small periodic U-Net that works from half resolution down.
+//! The compact generator's small periodic U-Net, which works from half resolution down.
 
-use super::layers::{Linear, Modulated, Residual};
+use super::layers::Linear;
 use super::operation::Operation;
-use super::pointwise::{Fold, Unfold};
+use super::pointwise::Activation;
+use super::resample::Resample;
 use super::{Layout, Weights};
 use burn::tensor::Tensor;
 
 const WIDTHS: [usize; 3] = [32, 48, 64];
+
+/// Modulation by the labels (FiLM, Perez et al. 2018), SiLU, and a 3×3 convolution.
+#[derive(Clone, Debug)]
+struct Modulated {
+    film: Linear,
+    convolution: Linear,
+}
+
+impl Modulated {
+    fn new(
+        layout: &mut Layout,
+        name: &str,
+        embedding: usize,
+        [inputs, outputs]: [usize; 2],
+        gain: f32,
+    ) -> Self {
+        Self {
+            film: Linear::new(layout, &format!("{name}.film"), [embedding, 2 * inputs], 0.0),
+            convolution: Linear::new(layout, name, [9 * inputs, outputs], gain),
+        }
+    }
+
+    fn of(&self, weights: &Weights, map: Tensor<4>, embedding: &Tensor<2>) -> Tensor<4> {
+        let active = Activation(map.dims()).of_two(map, self.film.of(weights, embedding.clone()));
+        self.convolution.of_patches(weights, active)
+    }
+}
+
+/// Two [`Modulated`] layers, added to their input.
+#[derive(Clone, Debug)]
+struct Residual([Modulated; 2]);
+
+impl Residual {
+    fn new(layout: &mut Layout, name: &str, embedding: usize, channels: usize) -> Self {
+        Self([("first", 1.5), ("second", 0.5)].map(|(part, gain)| {
+            Modulated::new(layout, &format!("{name}.{part}"), embedding, [channels; 2], gain)
+        }))
+    }
+
+    fn of(&self, weights: &Weights, map: Tensor<4>, embedding: &Tensor<2>) -> Tensor<4> {
+        self.0.iter().fold(map.clone(), |map, layer| layer.of(weights, map, embedding)) + map
+    }
+}
 
 /// What lies between one resolution and the next coarser.
 #[derive(Clone, Debug)]
@@ -28,11 +72,11 @@ pub(super) struct UNet {
 
 impl UNet {
     pub fn new(layout: &mut Layout, channels: usize, embedding: usize) -> Self {
-        let entry = Linear::new(layout, "entry", 3, [4 * channels, WIDTHS[0]], 1.0);
+        let entry = Linear::new(layout, "entry", [9 * 4 * channels, WIDTHS[0]], 1.0);
         let levels = WIDTHS.windows(2).enumerate().map(|(depth, widths)| Level {
             before: Residual::new(layout, &format!("level{depth}.before"), embedding, widths[0]),
-            down: Linear::new(layout, &format!("level{depth}.down"), 1, [4 * widths[0], widths[1]], 1.0),
-            up: Linear::new(layout, &format!("level{depth}.up"), 1, [widths[1], 4 * widths[0]], 0.3),
+            down: Linear::new(layout, &format!("level{depth}.down"), [4 * widths[0], widths[1]], 1.0),
+            up: Linear::new(layout, &format!("level{depth}.up"), [widths[1], 4 * widths[0]], 0.3),
             after: Residual::new(layout, &format!("level{depth}.after"), embedding, widths[0]),
         });
         Self {
@@ -43,21 +87,21 @@ impl UNet {
         }
     }
 
-    /// From `[rows, cols, channels]` to `[rows, cols, 1]`.
-    pub fn of(&self, weights: &Weights, map: Tensor<3>, embedding: &Tensor<2>) -> Tensor<3> {
-        let shape @ [rows, cols, _] = map.dims();
-        let mut map = self.entry.of_map(weights, Fold(shape).of(map));
+    /// From `[1, rows, cols, channels]` to `[1, rows, cols, 1]`.
+    pub fn of(&self, weights: &Weights, map: Tensor<4>, embedding: &Tensor<2>) -> Tensor<4> {
+        let shape @ [_, rows, cols, _] = map.dims();
+        let mut map = self.entry.of_patches(weights, Resample::fold(shape).of(map));
         let mut skips = Vec::new();
         for level in &self.levels {
             let skip = level.before.of(weights, map, embedding);
-            map = level.down.of_map(weights, Fold(skip.dims()).of(skip.clone()));
+            map = level.down.of(weights, Resample::fold(skip.dims()).of(skip.clone()));
             skips.push(skip);
         }
         map = self.middle.of(weights, map, embedding);
         for (level, skip) in self.levels.iter().zip(skips).rev() {
-            let finer: Tensor<3> = Unfold(skip.dims()).of(level.up.of_map(weights, map));
+            let finer: Tensor<4> = Resample::unfold(skip.dims()).of(level.up.of(weights, map));
             map = level.after.of(weights, finer + skip, embedding);
         }
-        Unfold([rows, cols, 1]).of(self.exit.of(weights, map, embedding))
+        Resample::unfold([1, rows, cols, 1]).of(self.exit.of(weights, map, embedding))
     }
 }

@@ -22,6 +22,14 @@ pub enum Cell {
     Map(String, Map, [f32; 2]),
 }
 
+impl Cell {
+    /// A map on a colour scale of its own.
+    pub fn of_map(title: &str, map: Map) -> Self {
+        let range = images::colour_range(&map);
+        Self::Map(title.into(), map, range)
+    }
+}
+
 /// A figure.
 pub struct Figure {
     /// Its files' name, without the ending.

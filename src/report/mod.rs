@@ -6,7 +6,7 @@ use crate::lognormal::{Phases, partners};
 use crate::nn::Labels;
 use crate::plot::{Exhibit, Page};
 use crate::stats::Units;
-use crate::train::{Budget, Settings, train};
+use crate::train::{Budget, Data, Recipe, Settings, train};
 use crate::validate::{Comparison, Outcome, percent};
 use crate::{Emulator, Maps, Result, Seed, Tolerance, compare};
 use std::fmt;
@@ -70,17 +70,17 @@ impl Study {
         };
         let mut by_model = Vec::new();
         for part in 0..PARTS {
-            let settings = Settings::compact(self.labels, self.budget, Some(self.seed));
-            let (maps, model) =
-                (truth.select(members(part, false))?, folder.join(format!("models/without-part-{part}")));
+            let settings = Settings::new(Recipe::Compact, self.budget, Some(self.seed));
+            let data = Data::of_maps(&truth.select(members(part, false))?, self.labels)?;
+            let model = folder.join(format!("models/without-part-{part}"));
             // An earlier report's models are replaced along with its page.
-            let run = settings.describe(&maps)?;
+            let run = settings.describe(&data)?;
             if Emulator::load(&model)
                 .is_ok_and(|done| done.card().run != run || done.card().seed != self.seed)
             {
                 std::fs::remove_dir_all(&model).at(model.display())?;
             }
-            let emulator = Emulator::from(train(&maps, &settings, &model)?);
+            let emulator = Emulator::from(train(&data, &settings, &model)?);
             by_model.push(emulator.emulate(
                 &inputs,
                 &self.labels.cosmology,

@@ -1,84 +1,113 @@
 //! Everything that a run needs to go on.
 
-use super::Model;
+use super::Recipe;
+use super::learner::Learner;
+use super::model::{FORMAT_VERSION, NETWORKS};
 use crate::error::At;
 use crate::io::safetensors::Tensors;
-use crate::nn::{Layout, Weights};
+use crate::nn::{Device, Layout};
 use crate::{Error, Result, Seed};
-use burn::grad_clipping::GradientClippingConfig;
-use burn::optim::{AdamConfig, ModuleOptimizer};
-use burn::tensor::Bytes;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
+
+/// What each of a [`Learner`]'s parameters is stored as.
+const PARTS: [&str; 4] = ["current", "kept", "mean", "square"];
+
+/// The end of an epoch.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Epoch {
+    /// The steps taken by then.
+    pub step: usize,
+    /// The generator's learning rate during it.
+    pub rate: f64,
+    /// The weighted error on the validation maps, in percent.
+    pub error: f64,
+}
 
 /// The part of a run's state that is not a tensor.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Progress {
     format_version: u64,
-    /// The data and settings. Only a run with the same ones may go on from here.
+    /// Only a run with the same data, budget and recipe may go on from here.
     pub run: String,
+    pub recipe: Recipe,
     pub seed: Seed,
-    pub seconds: f64,
-    /// The loss at each step so far.
-    pub losses: Vec<f32>,
-    /// The running mean of the summaries' differences.
+    /// The training time at the end of each step so far.
+    pub seconds: Vec<f64>,
+    /// The terms of the loss at each.
+    pub losses: Vec<Vec<f32>>,
+    pub epochs: Vec<Epoch>,
+    /// Running means that the objective keeps.
     pub running: Vec<f64>,
     pub contrast: [f32; 2],
 }
 
-pub(super) struct Checkpoint {
-    pub progress: Progress,
-    pub weights: Weights,
-    pub averaged: Weights,
-    pub optimiser: ModuleOptimizer,
+impl Progress {
+    pub fn new(run: String, recipe: Recipe, seed: Seed) -> Self {
+        let (seconds, losses, epochs, running) = Default::default();
+        Self {
+            format_version: FORMAT_VERSION,
+            run,
+            recipe,
+            seed,
+            seconds,
+            losses,
+            epochs,
+            running,
+            contrast: [f32::MAX, 0.0],
+        }
+    }
+
+    /// The first epoch with the lowest error.
+    pub fn best(&self) -> Option<&Epoch> {
+        self.epochs.iter().min_by(|a, b| a.error.total_cmp(&b.error))
+    }
+
+    pub fn saw_contrast(&mut self, contrast: f32) {
+        self.contrast = [self.contrast[0].min(contrast), self.contrast[1].max(contrast)];
+    }
 }
 
-fn optimiser() -> ModuleOptimizer {
-    AdamConfig::new()
-        .with_beta_1(0.8)
-        .with_beta_2(0.99)
-        .with_epsilon(1e-8)
-        .with_grad_clipping(Some(GradientClippingConfig::Norm(0.2)))
-        .init()
+pub(super) struct Checkpoint {
+    pub progress: Progress,
+    /// The generator, and then any critic.
+    pub learners: Vec<Learner>,
 }
 
 impl Checkpoint {
-    pub fn start(layout: &Layout, run: String, seed: Seed, summaries: usize) -> Self {
-        let progress = Progress {
-            format_version: Model::FORMAT_VERSION,
-            run,
-            seed,
-            seconds: 0.0,
-            losses: Vec::new(),
-            running: vec![0.0; summaries],
-            contrast: [f32::MAX, 0.0],
-        };
-        let averaged = layout.random(seed);
-        Self { progress, weights: averaged.trainable(), averaged, optimiser: optimiser() }
-    }
-
-    pub fn save(&self, layout: &Layout, path: &Path) -> Result<()> {
+    pub fn save(&self, networks: &[&Layout], path: &Path) -> Result<()> {
         let mut file = Tensors::default();
         file.settings = serde_json::to_string(&self.progress)?;
-        layout.store(&self.weights, "current.", &mut file);
-        layout.store(&self.averaged, "averaged.", &mut file);
-        file.set_bytes("optimiser", self.optimiser.into_bytes().map_err(Error::new)?.to_vec());
+        for ((name, layout), Learner { current, kept, moments: [mean, square] }) in
+            NETWORKS.iter().zip(networks).zip(&self.learners)
+        {
+            for (part, parameters) in PARTS.iter().zip([current, kept, mean, square]) {
+                layout.store(parameters, &format!("{name}.{part}."), &mut file);
+            }
+        }
         file.write(path)
     }
 
-    pub fn load(layout: &Layout, path: &Path) -> Result<Self> {
+    /// Reads one whose progress passes `check`.
+    pub fn load(
+        networks: &[&Layout],
+        path: &Path,
+        device: &Device,
+        check: impl Fn(&Progress) -> Result<()>,
+    ) -> Result<Self> {
         const CURE: &str = "delete this file to train from the start";
-        let read = || -> Result<Self> {
-            let file = Tensors::read(path)?;
-            Ok(Self {
-                progress: crate::io::json::parse(&file.settings, Model::FORMAT_VERSION, CURE)?,
-                weights: layout.load("current.", &file)?.trainable(),
-                averaged: layout.load("averaged.", &file)?,
-                optimiser: optimiser()
-                    .from_bytes(Bytes::from_bytes_vec(file.bytes("optimiser")?.to_vec()))
-                    .map_err(Error::new)?,
-            })
+        let damaged = |error: Error| error.help(CURE).at(path.display());
+        let file = Tensors::read(path).map_err(damaged)?;
+        let progress = crate::io::json::parse(&file.settings, FORMAT_VERSION, CURE).map_err(damaged)?;
+        check(&progress).at(path.display())?;
+        let learner = |(name, layout): (&&str, &&Layout)| {
+            let [current, kept, mean, square] = PARTS
+                .map(|part| layout.load(&format!("{name}.{part}."), &file).map(|found| found.on(device)));
+            Ok(Learner { current: current?, kept: kept?, moments: [mean?, square?] })
         };
-        read().map_err(|error| error.help(CURE)).at(path.display())
+        Ok(Self {
+            progress,
+            learners: NETWORKS.iter().zip(networks).map(learner).collect::<Result<_>>().map_err(damaged)?,
+        })
     }
 }

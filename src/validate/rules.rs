@@ -3,7 +3,7 @@
 use super::{Tolerance, copies, outliers, pqmass, spread};
 use crate::error::{At, ensure};
 use crate::stats::{BinSettings, Binning, keys};
-use crate::{Error, Maps, Result};
+use crate::{Maps, Result};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -55,8 +55,7 @@ impl Rules {
     /// If the file is not TOML, or has an unknown or unfit setting.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let read = || {
-            let rules: Self = toml::from_str(&crate::io::text::read(path.as_ref())?)
-                .map_err(|error| Error::new(error.to_string().trim_end()))?;
+            let rules: Self = crate::io::text::read_toml(path.as_ref())?;
             rules.check().map(|()| rules)
         };
         read().at(path.as_ref().display())

@@ -15,6 +15,8 @@ mod golden;
 mod gravity;
 mod lognormal;
 mod painting;
+#[cfg(feature = "nn")]
+mod paper;
 mod real_data;
 mod simulation;
 mod statistics;

@@ -1,14 +1,18 @@
 use crate::common::*;
 use psigan::lognormal::{Phases, partners};
 use psigan::nn::Labels;
-use psigan::train::{Budget, Settings, train};
+use psigan::train::{Budget, Data, Model, Recipe, Settings};
 use psigan::{Cosmology, Emulator, Maps, Seed, Tolerance, compare};
 use std::time::Duration;
 
 const LABELS: Labels = Labels { cosmology: Cosmology::FIDUCIAL, redshift: 0.0 };
 
 fn settings(steps: usize) -> Settings {
-    Settings::compact(LABELS, Budget::Steps(steps), Some(Seed(1)))
+    Settings::new(Recipe::Compact, Budget::Steps(steps), Some(Seed(1)))
+}
+
+fn train(maps: &Maps, settings: &Settings, folder: &std::path::Path) -> psigan::Result<Model> {
+    psigan::train::train(&Data::of_maps(maps, LABELS)?, settings, folder)
 }
 
 fn emulate(emulator: &Emulator, maps: &Maps, seed: u64) -> Maps {
@@ -45,7 +49,7 @@ fn an_interrupted_run_ends_with_the_same_weights_on_any_threads() {
             Err(psigan::Error::new("unplugged"))
         }
     });
-    let often = Settings { checkpoint_every: Duration::ZERO, ..settings(6) };
+    let often = Settings { checkpoint_every: Some(Duration::ZERO), ..settings(6) };
     assert!(
         train(&failing, &often, &desk.path("broken")).is_err()
             && desk.path("broken/checkpoint.safetensors").exists()
@@ -128,8 +132,9 @@ fn report_runs_the_chain_on_the_fixture_and_holds_out_whole_boxes() {
         desk.json("report/emulated.json")["candidate"],
         serde_json::json!({"name": "emulated", "maps": 72, "groups": 12})
     );
-    let trained_on =
-        Settings::compact(LABELS, Budget::Steps(2), None).describe(&slabs().select(24..72).unwrap()).unwrap();
+    let trained_on = Settings::new(Recipe::Compact, Budget::Steps(2), None)
+        .describe(&Data::of_maps(&slabs().select(24..72).unwrap(), LABELS).unwrap())
+        .unwrap();
     assert_eq!(Emulator::load(desk.path("report/models/without-part-0")).unwrap().card().run, trained_on);
 }
 

@@ -1,0 +1,102 @@
+//! The operations on an NVIDIA GPU. One that has no kernels here runs on the CPU, with its tensors copied both ways.
+
+mod buffer;
+mod depthwise;
+mod norm;
+mod product;
+mod resample;
+
+use super::operation::{Operation, Runner};
+use crate::Result;
+use crate::error::ensure;
+use buffer::Buffer;
+use burn::backend::TensorMetadata;
+use burn::tensor::Device;
+use burn_cubecl::{Cube, kernel::into_contiguous, tensor::CubeTensor};
+use std::any::Any;
+
+/// A GPU, by its number. burn would panic without a driver or the toolkit, so look for them first.
+pub(super) fn gpu(index: usize) -> Result<Device> {
+    // SAFETY: these only try to load NVIDIA's own libraries.
+    let (driver, compiler) =
+        unsafe { (cudarc::driver::sys::is_culib_present(), cudarc::nvrtc::sys::is_culib_present()) };
+    let count = if driver { cudarc::driver::CudaContext::device_count().unwrap_or(0) } else { 0 };
+    ensure!(index < count as usize, "there is no GPU number {index}: CUDA finds {count} on this machine"; "use --device cpu, or check the driver with nvidia-smi");
+    ensure!(
+        compiler && cubecl::cuda::install::cuda_path().is_some(), "the CUDA toolkit is missing, and kernels are compiled with it";
+        "install it, with CUDA_PATH set to its folder and its lib64 in LD_LIBRARY_PATH"
+    );
+    Ok(Device::cuda(index))
+}
+
+/// [`Operation`]'s two methods, on a GPU.
+trait Kernels {
+    fn launch(&self, inputs: &[Buffer; 3]) -> Buffer;
+
+    fn launch_adjoint(
+        &self,
+        inputs: &[Buffer; 3],
+        gradient: &Buffer,
+        wanted: [bool; 3],
+    ) -> Vec<Option<Buffer>>;
+}
+
+fn kernels(operation: &dyn Operation) -> Option<&dyn Kernels> {
+    fn of<T: Kernels + 'static>(operation: &dyn Any) -> Option<&dyn Kernels> {
+        operation.downcast_ref::<T>().map(|kernels| kernels as _)
+    }
+    let kinds = [
+        of::<super::product::Product>,
+        of::<super::depthwise::Depthwise>,
+        of::<super::resample::Resample>,
+        of::<super::norm::LayerNorm>,
+        of::<super::norm::Frozen>,
+    ];
+    kinds.iter().find_map(|kind| kind(operation))
+}
+
+/// The inputs' values. Those that repeat the first are not copied again.
+fn on_host<T>(inputs: &[CubeTensor; 3], work: impl FnOnce([&[f32]; 3]) -> T) -> T {
+    let first = Buffer(inputs[0].clone()).read();
+    let places = inputs.each_ref().map(|input| {
+        (input.handle.memory.descriptor(), input.handle.offset_start, input.meta.num_elements())
+    });
+    let same = |at: usize| places[at] == places[0];
+    let others = [1, 2].map(|at| (!same(at)).then(|| Buffer(inputs[at].clone()).read()));
+    work([&first, others[0].as_ref().unwrap_or(&first), others[1].as_ref().unwrap_or(&first)])
+}
+
+impl Runner for Cube {
+    fn dense(tensor: CubeTensor) -> CubeTensor {
+        into_contiguous(tensor)
+    }
+
+    fn forward(operation: &dyn Operation, inputs: &[CubeTensor; 3]) -> CubeTensor {
+        let output = match kernels(operation) {
+            Some(kernels) => kernels.launch(&inputs.clone().map(Buffer)),
+            None => Buffer(inputs[0].clone()).beside(&on_host(inputs, |inputs| operation.forward(inputs))),
+        };
+        output.shaped(operation.shape().into())
+    }
+
+    fn backward(
+        operation: &dyn Operation,
+        inputs: &[CubeTensor; 3],
+        gradient: CubeTensor,
+        wanted: [bool; 3],
+    ) -> Vec<Option<CubeTensor>> {
+        let gradient = Buffer(gradient);
+        let found = match kernels(operation) {
+            Some(kernels) => kernels.launch_adjoint(&inputs.clone().map(Buffer), &gradient, wanted),
+            None => {
+                let found = on_host(inputs, |inputs| operation.backward(inputs, &gradient.read(), wanted));
+                found
+                    .iter()
+                    .zip(wanted)
+                    .map(|(values, wanted)| wanted.then(|| gradient.beside(values)))
+                    .collect()
+            }
+        };
+        found.into_iter().zip(inputs).map(|(found, input)| Some(found?.shaped(input.shape()))).collect()
+    }
+}

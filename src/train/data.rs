@@ -1,0 +1,142 @@
+//! What is trained on.
+
+use crate::dataset::{Dataset, Split};
+use crate::error::{At, ensure};
+use crate::field::{Map, Rings};
+use crate::lognormal::{Target, partner};
+use crate::nn::Labels;
+use crate::seed::white_noise;
+use crate::stats::Units;
+use crate::{Maps, Result};
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
+
+/// A dataset's split is held in memory if its maps have fewer pixels than this.
+const IN_MEMORY: usize = 1 << 28;
+
+/// N-body maps, and what is known of each.
+#[derive(Clone)]
+pub(super) struct Examples {
+    pub truth: Maps,
+    lognormal: Option<Maps>,
+    pub labels: Vec<Labels>,
+    /// Whether each lognormal map has its N-body map's initial phases.
+    pub paired: Vec<bool>,
+}
+
+impl Examples {
+    fn of_split(dataset: &Dataset, split: Split, redshift: Option<f64>) -> Result<Self> {
+        let (lognormal, truth) = dataset.stacks(split, redshift)?;
+        let truth = truth.ok_or_else(|| crate::Error::new(format!("the split {split} lacks N-body maps")))?;
+        let held = |maps: Maps| {
+            if maps.count() * maps.geometry().pixels() < IN_MEMORY { maps.load() } else { Ok(maps) }
+        };
+        let sources = dataset.sources(split, redshift)?;
+        Ok(Self {
+            truth: held(truth.named(dataset.name()))?,
+            lognormal: Some(held(lognormal)?),
+            labels: sources
+                .iter()
+                .map(|&(shard, redshift)| Labels { cosmology: shard.cosmology, redshift })
+                .collect(),
+            paired: sources.iter().map(|(shard, _)| shard.paired).collect(),
+        })
+    }
+
+    pub fn select(&self, indices: &[usize]) -> Result<Self> {
+        let chosen = |maps: &Maps| maps.select(indices.iter().copied());
+        Ok(Self {
+            truth: chosen(&self.truth)?,
+            lognormal: self.lognormal.as_ref().map(chosen).transpose()?,
+            labels: indices.iter().map(|&index| self.labels[index]).collect(),
+            paired: indices.iter().map(|&index| self.paired[index]).collect(),
+        })
+    }
+
+    /// A lognormal map and its N-body map, with the same random shift, flips and rotation.
+    /// A map with no stored partner gets one with random phases.
+    pub fn pair(&self, index: usize, rings: &Rings, rng: &mut ChaCha8Rng) -> Result<[Map; 2]> {
+        let shape @ [rows, cols] = self.truth.geometry().shape();
+        let (shift, flip, transpose) =
+            (shape.map(|side| rng.random_range(0..side)), rng.random(), rows == cols && rng.random());
+        let moved = |maps: &Maps| maps.get(index).map(|map| map.moved(shift, flip, transpose));
+        let truth = moved(&self.truth)?;
+        let lognormal = match &self.lognormal {
+            Some(lognormal) => moved(lognormal)?,
+            None => {
+                let target =
+                    Target::of(&truth, rings).at(format_args!("{}: map {index}", self.truth.name()))?;
+                partner(&target, rings, &white_noise(rng, rows * cols))?.0
+            }
+        };
+        Ok([lognormal, truth])
+    }
+}
+
+/// Maps to train on, and any to select a model with.
+#[derive(Clone)]
+pub struct Data {
+    pub(super) training: Examples,
+    validation: Option<Examples>,
+}
+
+impl Data {
+    /// Bare N-body maps of one cosmology and redshift.
+    ///
+    /// # Errors
+    /// If the labels are unphysical.
+    pub fn of_maps(maps: &Maps, labels: Labels) -> Result<Self> {
+        labels.check()?;
+        let count = maps.count();
+        let training = Examples {
+            truth: maps.clone(),
+            lognormal: None,
+            labels: vec![labels; count],
+            paired: vec![false; count],
+        };
+        Ok(Self { training, validation: None })
+    }
+
+    /// A dataset's `train` and `validation` splits, at one redshift or at all. No other is read.
+    ///
+    /// # Errors
+    /// If it has no training maps, or one cannot be read.
+    pub fn of_dataset(dataset: &Dataset, redshift: Option<f64>) -> Result<Self> {
+        let of_split = |split| Examples::of_split(dataset, split, redshift);
+        let has_validation = dataset.sources(Split::Validation, redshift).is_ok();
+        Ok(Self {
+            training: of_split(Split::Train)?,
+            validation: has_validation.then(|| of_split(Split::Validation)).transpose()?,
+        })
+    }
+
+    /// The training and validation examples. With none of the latter, the last tenth of the simulations serve.
+    pub(super) fn split(&self) -> Result<[Examples; 2]> {
+        if let Some(validation) = &self.validation {
+            return Ok([self.training.clone(), validation.clone()]);
+        }
+        let maps = &self.training.truth;
+        let units = Units::new(maps.count(), maps.groups());
+        ensure!(units.count() > 1, "{}: model selection holds out whole simulations, but there is only one", maps.name(); "give more maps, or a dataset with a validation split");
+        let (kept, held): (Vec<usize>, Vec<usize>) =
+            (0..maps.count()).partition(|&map| units.of_each_map()[map] < units.count() * 9 / 10);
+        Ok([self.training.select(&kept)?, self.training.select(&held)?])
+    }
+
+    /// A hash of all the labels and of an even sample of the maps.
+    pub(super) fn fingerprint(&self) -> Result<u64> {
+        let mut words = Vec::new();
+        for examples in [&self.training].into_iter().chain(&self.validation) {
+            for maps in [&examples.truth].into_iter().chain(&examples.lognormal) {
+                // A copy forgets whose partner it is, and so hashes its own values.
+                let own =
+                    |map: Map| Ok(Map::new(map.geometry(), map.quantity(), map.values().into())?.origin());
+                words.extend(maps.sample(usize::MAX, 1 << 30).collect("checking", own)?);
+            }
+            words.extend(examples.labels.iter().flat_map(Labels::to_array).map(f64::to_bits));
+        }
+        Ok(words
+            .iter()
+            .fold(0, |hash: u64, word| (hash.rotate_left(7) ^ word).wrapping_mul(0x0100_0000_01B3)))
+    }
+}
