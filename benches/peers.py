@@ -5,6 +5,7 @@ OPENBLAS_NUM_THREADS=1 so that two NumPy processes do not fight over two cores.
 """
 
 import contextlib
+import ctypes
 import io
 import json
 import multiprocessing
@@ -105,5 +106,8 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    # Let the peers reuse freed memory, as psigan's allocator does: M_TRIM_THRESHOLD and M_MMAP_MAX.
+    ctypes.CDLL(None).mallopt(-1, 2**31 - 1)
+    ctypes.CDLL(None).mallopt(-4, 0)
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch))

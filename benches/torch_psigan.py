@@ -1,6 +1,7 @@
 """Psi-GAN in PyTorch, written from Bhambra et al. 2024, to check and time psigan's against."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,7 @@ from torch.nn import functional as F
 
 
 def convolution(inputs: int, outputs: int, side: int, stride: int = 1, groups: int = 1, bias: bool = True) -> nn.Conv2d:
-    mode = "circular" if side > 2 else "zeros"
+    mode: Literal["circular", "zeros"] = "circular" if side > 2 else "zeros"
     return nn.Conv2d(inputs, outputs, side, stride, (side - 1) // 2, groups=groups, bias=bias, padding_mode=mode)
 
 

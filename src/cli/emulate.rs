@@ -21,7 +21,7 @@ pub struct ModelOptions {
     /// The maps' redshift, if the file does not say
     #[arg(long, value_name = "Z", allow_negative_numbers = true)]
     redshift: Option<f64>,
-    /// A table with each map's redshift and cosmology, such as export's labels.csv
+    /// A table of each map's redshift and cosmology, in the maps' order, such as export's labels.csv
     #[arg(long, value_name = "TABLE", conflicts_with = "redshift")]
     labels: Option<PathBuf>,
     #[command(flatten)]

@@ -77,6 +77,16 @@ pub struct Args {
     cosmology: CosmologyOptions,
 }
 
+/// Each step frees gigabytes and asks for them again. Having the system clear them each time costs a tenth of the step.
+fn keep_freed_memory() {
+    use libmimalloc_sys::{mi_option_arena_purge_immediate_size, mi_option_purge_delay, mi_option_set};
+    // SAFETY: these set two numbers, in KiB and in milliseconds, before any other thread has started.
+    unsafe {
+        mi_option_set(mi_option_arena_purge_immediate_size, 4 << 20);
+        mi_option_set(mi_option_purge_delay, 10_000);
+    }
+}
+
 impl Args {
     fn data(&self) -> Result<Data> {
         if !Dataset::is_at(&self.maps) {
@@ -91,6 +101,7 @@ impl Args {
     }
 
     pub fn run(self) -> Result<Verdict> {
+        keep_freed_memory();
         let (recipe, budget) = match (self.preset, &self.config) {
             (Preset::Compact, None) => (Recipe::Compact, Budget::Minutes(10.0)),
             (Preset::Compact, Some(_)) => {
@@ -111,11 +122,14 @@ impl Args {
             "a model trained for {} steps on {} maps, with seed {}, is in {}",
             card.steps,
             card.maps,
-            card.seed.0,
+            card.run.seed.0,
             self.output.display()
         );
-        if card.selected < card.steps {
-            say!("it has the weights of step {}, whose validation error was the lowest", card.selected);
+        if let Some(error) = card.validation_error {
+            say!(
+                "it has the weights of step {}, whose validation error of {error:.1}% was the lowest",
+                card.selected
+            );
         }
         Ok(Verdict::Pass)
     }

@@ -126,7 +126,7 @@ impl Emulator {
             );
             Ok(())
         };
-        let mut emulated = match &card.recipe {
+        let mut emulated = match &card.run.recipe {
             Recipe::Compact => {
                 let network = Compact::default();
                 let weights = network.layout().weights(parameters);
@@ -142,10 +142,14 @@ impl Emulator {
                 network.check(lognormal.geometry()).at(&name)?;
                 let weights = network.layout().weights(parameters);
                 let mut maps = lognormal.derive(move |index, map| {
-                    check(map)
-                        .and_then(|()| network.emulate(&weights, map, labels[index]))
-                        .at(format_args!("{name}: map {index}"))
-                });
+                    let emulate = || {
+    let emulated = check(map).and_then(|()| network.emulate(&weights, map, labels[index]))?;
+    let mass = (1.0 + emulated.mean()) / (1.0 + map.mean());
+    ensure!((0.5..=2.0).contains(&mass), "the model gives this map {mass:.3e} times its mass, so its training has diverged"; "train it again, with a lower learning rate");
+    Ok(emulated)
+};
+emulate().at(format_args!("{name}: map {index}"))
+});
                 maps.about.seed = None;
                 Matched::unsolved(maps.named("emulated").one_at_a_time())
             }

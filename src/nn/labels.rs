@@ -47,7 +47,7 @@ impl Labels {
             let headings = [&["redshift", "z"][..]].into_iter().chain(Cosmology::HEADINGS);
             let Some(columns) = headings.map(|names| table.column_named(names)).collect::<Option<Vec<_>>>()
             else {
-                bail!("the header does not name every label"; "head six columns redshift, {}", Cosmology::NAMES.join(", "));
+                bail!("there are no rows, or the header does not name every label"; "head six columns redshift, {}", Cosmology::NAMES.join(", "));
             };
             let row = |(line, values): &(usize, Vec<f64>)| {
                 let cosmology = Cosmology::from_array(std::array::from_fn(|at| values[at + 1]));

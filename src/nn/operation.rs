@@ -6,7 +6,7 @@ use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
 use burn::backend::flex::FlexTensor;
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{Autodiff, Backend, Dispatch, Flex, TensorMetadata, backend_extension};
-use burn::tensor::{Tensor, TensorData};
+use burn::tensor::{Shape, Tensor, TensorData};
 #[cfg(feature = "cuda")]
 use burn_cubecl::Cube;
 use std::any::Any;
@@ -26,6 +26,11 @@ pub(super) trait Operation: Any + Debug + Send + Sync {
 
     /// The gradient for each input that it takes, given the output's. One that is not `wanted` may be empty.
     fn backward(&self, inputs: Inputs, gradient: &[f32], wanted: [bool; 3]) -> Vec<Vec<f32>>;
+
+    /// Whether `backward` reads the inputs. If not, they are freed after `forward`.
+    fn needs_inputs(&self) -> bool {
+        true
+    }
 
     /// Applies a function of one tensor.
     fn of<const A: usize, const D: usize>(self, a: Tensor<A>) -> Tensor<D>
@@ -76,6 +81,7 @@ pub(super) trait Runner: Backend {
     fn backward(
         operation: &dyn Operation,
         inputs: &[FloatTensor<Self>; 3],
+        shapes: &[Shape; 3],
         gradient: FloatTensor<Self>,
         wanted: [bool; 3],
     ) -> Vec<Option<FloatTensor<Self>>>;
@@ -110,12 +116,13 @@ impl Runner for Flex {
     fn backward(
         operation: &dyn Operation,
         inputs: &[FlexTensor; 3],
+        shapes: &[Shape; 3],
         gradient: FlexTensor,
         wanted: [bool; 3],
     ) -> Vec<Option<FlexTensor>> {
         let found = operation.backward(inputs.each_ref().map(slice), slice(&gradient), wanted);
         let shaped = |(at, values): (usize, Vec<f32>)| {
-            wanted[at].then(|| FlexTensor::from_data(TensorData::new(values, inputs[at].shape())))
+            wanted[at].then(|| FlexTensor::from_data(TensorData::new(values, shapes[at].clone())))
         };
         found.into_iter().enumerate().map(shaped).collect()
     }
@@ -143,13 +150,16 @@ runs_operations!(Cube);
 struct Adjoint;
 
 impl<B: Runner> Backward<B, 3> for Adjoint {
-    type State = (Shared, [FloatTensor<B>; 3]);
+    type State = (Shared, Option<[FloatTensor<B>; 3]>, [Shape; 3]);
 
     fn backward(self, ops: Ops<Self::State, 3>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let ((operation, inputs), gradient) = (ops.state, B::dense(gradients.consume::<B>(&ops.node)));
+        let ((operation, inputs, shapes), gradient) =
+            (ops.state, B::dense(gradients.consume::<B>(&ops.node)));
+        let inputs = inputs.unwrap_or_else(|| std::array::from_fn(|_| gradient.clone()));
         let found = <B as Runner>::backward(
             &*operation,
             &inputs,
+            &shapes,
             gradient,
             ops.parents.each_ref().map(Option::is_some),
         );
@@ -172,7 +182,11 @@ impl<B: Runner, C: CheckpointStrategy> RunOperation for Autodiff<B, C> {
         let inputs = [a, b, c].map(|input| B::dense(input.into_primitive()));
         let output = B::forward(&*operation, &inputs);
         match Backward::<B, 3>::prepare::<C>(Adjoint, nodes).compute_bound().stateful() {
-            OpsKind::Tracked(prepared) => prepared.finish((operation, inputs), output),
+            OpsKind::Tracked(prepared) => {
+                let shapes = inputs.each_ref().map(TensorMetadata::shape);
+                let inputs = operation.needs_inputs().then_some(inputs);
+                prepared.finish((operation, inputs, shapes), output)
+            }
             OpsKind::UnTracked(prepared) => prepared.finish(output),
         }
     }

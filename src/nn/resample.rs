@@ -137,6 +137,10 @@ impl Operation for Resample {
         output
     }
 
+    fn needs_inputs(&self) -> bool {
+        false
+    }
+
     fn backward(&self, _: Inputs, gradient: &[f32], _: [bool; 3]) -> Vec<Vec<f32>> {
         vec![self.adjoint().forward([gradient; 3])]
     }

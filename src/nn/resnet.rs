@@ -102,6 +102,19 @@ impl ResNet {
         }
     }
 
+    /// # Errors
+    /// If a file of timm's has more blocks than the settings, so that only a part of it would be used.
+    pub fn check_depths(file: &Tensors, settings: &CriticSettings) -> Result<()> {
+        for (stage, depth) in (1..).zip(settings.depths.iter().chain(&[0])) {
+            let deeper = file.shape(&format!("layer{stage}.{depth}.conv1.weight")).is_ok();
+            crate::error::ensure!(
+                !deeper,
+                "stage {stage} of this ResNet has more than the {depth} blocks of critic.depths"
+            );
+        }
+        Ok(())
+    }
+
     /// The matrix of this name and shape in a file of timm's, or none if it is not the ResNet's.
     ///
     /// # Errors

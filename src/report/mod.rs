@@ -74,9 +74,8 @@ impl Study {
             let data = Data::of_maps(&truth.select(members(part, false))?, self.labels)?;
             let model = folder.join(format!("models/without-part-{part}"));
             // An earlier report's models are replaced along with its page.
-            let run = settings.describe(&data)?;
-            if Emulator::load(&model)
-                .is_ok_and(|done| done.card().run != run || done.card().seed != self.seed)
+            let run = data.describe()?;
+            if Emulator::load(&model).is_ok_and(|done| settings.difference(&run, &done.card().run).is_some())
             {
                 std::fs::remove_dir_all(&model).at(model.display())?;
             }

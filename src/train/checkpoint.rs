@@ -1,12 +1,12 @@
 //! Everything that a run needs to go on.
 
-use super::Recipe;
+use super::Run;
 use super::learner::Learner;
 use super::model::{FORMAT_VERSION, NETWORKS};
 use crate::error::At;
 use crate::io::safetensors::Tensors;
 use crate::nn::{Device, Layout};
-use crate::{Error, Result, Seed};
+use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
@@ -28,10 +28,7 @@ pub(super) struct Epoch {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Progress {
     format_version: u64,
-    /// Only a run with the same data, budget and recipe may go on from here.
-    pub run: String,
-    pub recipe: Recipe,
-    pub seed: Seed,
+    pub run: Run,
     /// The training time at the end of each step so far.
     pub seconds: Vec<f64>,
     /// The terms of the loss at each.
@@ -43,13 +40,11 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub fn new(run: String, recipe: Recipe, seed: Seed) -> Self {
+    pub fn new(run: Run) -> Self {
         let (seconds, losses, epochs, running) = Default::default();
         Self {
             format_version: FORMAT_VERSION,
             run,
-            recipe,
-            seed,
             seconds,
             losses,
             epochs,

@@ -123,8 +123,11 @@ impl Data {
         Ok([self.training.select(&kept)?, self.training.select(&held)?])
     }
 
-    /// A hash of all the labels and of an even sample of the maps.
-    pub(super) fn fingerprint(&self) -> Result<u64> {
+    /// Identifies them, by a hash of all the labels and of an even sample of the maps.
+    ///
+    /// # Errors
+    /// If a map cannot be read.
+    pub fn describe(&self) -> Result<String> {
         let mut words = Vec::new();
         for examples in [&self.training].into_iter().chain(&self.validation) {
             for maps in [&examples.truth].into_iter().chain(&examples.lognormal) {
@@ -135,8 +138,13 @@ impl Data {
             }
             words.extend(examples.labels.iter().flat_map(Labels::to_array).map(f64::to_bits));
         }
-        Ok(words
+        let hash = words
             .iter()
-            .fold(0, |hash: u64, word| (hash.rotate_left(7) ^ word).wrapping_mul(0x0100_0000_01B3)))
+            .fold(0, |hash: u64, word| (hash.rotate_left(7) ^ word).wrapping_mul(0x0100_0000_01B3));
+        Ok(format!(
+            "{} maps of {}, with fingerprint {hash:016x}",
+            self.training.truth.count(),
+            self.training.truth.geometry()
+        ))
     }
 }

@@ -59,7 +59,7 @@ impl Learner {
 pub(super) fn finite(values: &[f32]) -> Result<()> {
     ensure!(
         values.iter().all(|value| value.is_finite()), "the loss or its gradient is not finite, so training stopped and any checkpoint is kept as it was";
-        "train in another folder, with a lower learning rate or another --seed"
+        "train in another folder, with a lower learning rate or another --seed; with --preset paper, repeating this with --steps 1 saves the best epoch so far"
     );
     Ok(())
 }

@@ -9,7 +9,9 @@ use std::path::Path;
 /// Steps are averaged so that a curve has at most this many points.
 const POINTS: usize = 200;
 
-fn cell(title: &str, logarithmic: bool, points: Vec<[f64; 3]>) -> Cell {
+fn cell(title: &str, points: Vec<[f64; 3]>) -> Cell {
+    let lowest = points.iter().map(|point| point[1]).fold(f64::MAX, f64::min);
+    let logarithmic = lowest > 0.0 && points.iter().any(|point| point[1] > 10.0 * lowest);
     Cell::Chart(Chart {
         title: title.replace('_', " "),
         labels: ["step".into(), String::new()],
@@ -33,8 +35,7 @@ pub(super) fn write(progress: &Progress, terms: &[&str], folder: &Path) -> Resul
             let mean = steps.iter().map(|step| f64::from(step[term])).sum::<f64>() / steps.len() as f64;
             [(at * run + steps.len()) as f64, mean, 0.0]
         };
-        let points: Vec<_> = losses.chunks(run).enumerate().map(point).collect();
-        cell(title, points.iter().all(|point| point[1] > 0.0), points)
+        cell(title, losses.chunks(run).enumerate().map(point).collect())
     };
     let mut cells: Vec<Cell> = terms.iter().enumerate().map(curve).collect();
     if !epochs.is_empty() {
@@ -45,7 +46,6 @@ pub(super) fn write(progress: &Progress, terms: &[&str], folder: &Path) -> Resul
         )?;
         cells.push(cell(
             "validation error [%]",
-            true,
             epochs.iter().map(|epoch| [epoch.step as f64, epoch.error, 0.0]).collect(),
         ));
     }

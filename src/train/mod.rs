@@ -14,5 +14,5 @@ mod trainer;
 pub use data::Data;
 pub use model::{Card, Model};
 pub use saliency::Saliency;
-pub use settings::{Budget, Recipe, Settings};
+pub use settings::{Budget, Recipe, Run, Settings};
 pub use trainer::train;

@@ -1,11 +1,11 @@
 //! Trained models, as they are stored.
 
-use super::Recipe;
+use super::{Recipe, Run};
+use crate::Result;
 use crate::error::{At, bail, ensure};
 use crate::field::Geometry;
 use crate::io::safetensors::Tensors;
 use crate::nn::{Compact, Critic, Generator, Labels, Layout, Parameters};
-use crate::{Result, Seed};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
@@ -19,8 +19,8 @@ pub struct Card {
     pub(super) format_version: u64,
     /// The version that trained it.
     pub psigan_version: String,
-    /// The kind of generator, and its settings.
-    pub recipe: Recipe,
+    /// Its data, recipe, budget and seed.
+    pub run: Run,
     /// The training maps' rows and columns.
     pub shape: [usize; 2],
     /// Their pixel, in Mpc/h.
@@ -37,15 +37,13 @@ pub struct Card {
     pub steps: usize,
     /// The step whose weights these are.
     pub selected: usize,
-    /// The seed.
-    pub seed: Seed,
-    /// A fingerprint of the maps, and the budget.
-    pub run: String,
+    /// Its weighted error on the validation maps, in percent, if it was selected by that.
+    pub validation_error: Option<f64>,
 }
 
 impl Card {
     fn critic(&self) -> Result<Critic> {
-        let Recipe::Paper(settings) = &self.recipe else {
+        let Recipe::Paper(settings) = &self.run.recipe else {
             bail!("this is a compact model, which has no critic"; "give one trained with --preset paper");
         };
         let [rows, cols] = self.shape;
@@ -68,6 +66,8 @@ impl Card {
 
     fn read(path: &Path) -> Result<(Self, Tensors)> {
         const CURE: &str = "give the folder that psigan train wrote";
+        let unfinished = path.with_file_name("checkpoint.safetensors");
+        ensure!(path != unfinished && (path.is_file() || !unfinished.exists()), "this run is unfinished"; "repeat its command; with --preset paper, --steps 1 ends it at once with its best epoch");
         ensure!(path.is_file(), "there is no model here"; "{CURE}");
         let file = Tensors::read(path)?;
         Ok((crate::io::json::parse(&file.settings, FORMAT_VERSION, CURE)?, file))
@@ -94,7 +94,7 @@ impl Model {
         let path = if model.is_file() { model.to_owned() } else { model.join(Self::FILE) };
         let read = || -> Result<Self> {
             let (card, file) = Card::read(&path)?;
-            let parameters = match &card.recipe {
+            let parameters = match &card.run.recipe {
                 Recipe::Compact => Compact::default().layout().load("", &file)?,
                 Recipe::Paper(settings) => Generator::new(&settings.generator)?.layout().load("", &file)?,
             };

@@ -142,7 +142,7 @@ impl Saliency {
             ..Chart::default()
         };
         let cells = vec![
-            Cell::of_map("emulated", emulated.get(0)?),
+            Cell::of_map(&format!("emulated, z = {}", labels[0].redshift), emulated.get(0)?),
             Cell::of_map("saliency", saliency.get(0)?),
             Cell::Chart(spectra),
         ];

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// When to stop.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Budget {
     /// Before this much wall-clock time is up. The result depends on the machine's speed.
     Minutes(f64),
@@ -27,6 +28,19 @@ pub enum Recipe {
     Compact,
     /// Psi-GAN.
     Paper(Box<paper::Settings>),
+}
+
+/// All that a model's weights depend on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    /// [`Data::describe`].
+    pub data: String,
+    /// What is trained.
+    pub recipe: Recipe,
+    /// When it stops.
+    pub budget: Budget,
+    /// The seed.
+    pub seed: Seed,
 }
 
 /// How to train.
@@ -50,17 +64,18 @@ impl Settings {
         Self { recipe, budget, seed, checkpoint_every: None, devices: vec![Device::flex()] }
     }
 
-    /// Identifies a run on these data, apart from its recipe and seed.
-    ///
-    /// # Errors
-    /// If a map cannot be read.
-    pub fn describe(&self, data: &Data) -> Result<String> {
-        let (count, geometry) = (data.training.truth.count(), data.training.truth.geometry());
-        Ok(format!(
-            "{count} maps of {geometry}, with fingerprint {:016x}, for {:?}",
-            data.fingerprint()?,
-            self.budget
-        ))
+    /// What another run has that these settings, on the data so described, do not.
+    pub fn difference(&self, data: &str, other: &Run) -> Option<String> {
+        let recipe = match (&other.recipe, &self.recipe) {
+            (Recipe::Paper(other), Recipe::Paper(own)) => other.difference(own),
+            (other, own) => (other != own).then(|| "another preset".into()),
+        };
+        recipe
+            .or_else(|| (other.data != data).then(|| format!("other data ({})", other.data)))
+            .or_else(|| (other.budget != self.budget).then(|| format!("a budget of {:?}", other.budget)))
+            .or_else(|| {
+                self.seed.is_some_and(|own| own != other.seed).then(|| format!("seed {}", other.seed.0))
+            })
     }
 
     pub(super) fn check(&self, data: &Data) -> Result<()> {

@@ -4,8 +4,8 @@ use super::checkpoint::{Checkpoint, Progress};
 use super::data::Examples;
 use super::learner::Learner;
 use super::model::{FORMAT_VERSION, NETWORKS};
-use super::{Budget, Card, Data, Model, Recipe, Settings, compact, log, paper};
-use crate::error::{At, ensure};
+use super::{Budget, Card, Data, Model, Recipe, Run, Settings, compact, log, paper};
+use crate::error::{At, bail};
 use crate::io::atomic;
 use crate::nn::{Device, Labels, Layout, Parameters};
 use crate::{Result, Seed, progress};
@@ -49,17 +49,12 @@ pub(super) trait Objective {
 pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
     let started = Instant::now();
     settings.check(data)?;
-    let run = settings.describe(data)?;
-    let same = |other: &str, recipe: &Recipe, seed: Seed| {
-        other == run && *recipe == settings.recipe && settings.seed.is_none_or(|own| own == seed)
-    };
+    let run = data.describe()?;
     if folder.join(Model::FILE).exists() {
         let done = Model::load(folder)?;
-        ensure!(
-            same(&done.card.run, &done.card.recipe, done.card.seed),
-            "{}: this holds a model with other data or settings ({}, with seed {})", folder.display(), done.card.run, done.card.seed.0;
-            "choose another folder, or delete this one"
-        );
+        if let Some(difference) = settings.difference(&run, &done.card.run) {
+            bail!("{}: this holds a model with {difference}", folder.display(); "choose another folder, or delete this one");
+        }
         return Ok(done);
     }
     let objective: Box<dyn Objective> = match &settings.recipe {
@@ -70,21 +65,27 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
         (objective.networks(), folder.join("checkpoint.safetensors"), &settings.devices[0]);
     let mut state = if path.exists() {
         Checkpoint::load(&networks, &path, device, |found| {
-            ensure!(
-                same(&found.run, &found.recipe, found.seed),
-                "this is an unfinished run with other data or settings ({}, with seed {})", found.run, found.seed.0;
-                "repeat that run's command to finish it, or delete this file"
-            );
-            Ok(())
+            // Psi-GAN's schedule does not depend on its budget, so a run can be cut short or given longer.
+            let budget = if settings.recipe == Recipe::Compact { found.run.budget } else { settings.budget };
+            let Some(difference) = settings.difference(&run, &Run { budget, ..found.run.clone() }) else {
+                return Ok(());
+            };
+            bail!("this is an unfinished run with {difference}"; "repeat that run's command to finish it, or delete this file");
         })?
     } else {
         let seed = settings.seed.unwrap_or_else(Seed::fresh);
         let learners = objective.start(seed)?.into_iter().map(|start| Learner::new(start.on(device)));
         Checkpoint {
             learners: learners.collect(),
-            progress: Progress::new(run.clone(), settings.recipe.clone(), seed),
+            progress: Progress::new(Run {
+                data: run,
+                recipe: settings.recipe.clone(),
+                budget: settings.budget,
+                seed,
+            }),
         }
     };
+    state.progress.run.budget = settings.budget;
     // Find out now if the folder cannot be written.
     drop(atomic::Draft::new(&path)?);
 
@@ -104,7 +105,11 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
             break;
         }
         let stepped = Instant::now();
-        objective.step(&mut state, &settings.devices, done.min(1.0)).at(format_args!("step {}", step + 1))?;
+        if let Err(error) = objective.step(&mut state, &settings.devices, done.min(1.0)) {
+            // The losses show what went wrong, but failing to write them must not hide the error.
+            let _ = log::write(&state.progress, objective.terms(), folder);
+            return Err(error.at(format_args!("step {}", step + 1)));
+        }
         state.progress.seconds.push(clock());
         slowest = slowest.max(stepped.elapsed().as_secs_f64());
         bar.set_position((1000.0 * done) as u64);
@@ -147,8 +152,7 @@ fn card(progress: Progress, Examples { truth, labels, .. }: &Examples) -> Card {
         maps: truth.count(),
         steps: progress.losses.len(),
         selected: progress.best().map_or(progress.losses.len(), |epoch| epoch.step),
-        seed: progress.seed,
-        recipe: progress.recipe,
+        validation_error: progress.best().map(|epoch| epoch.error),
         run: progress.run,
     }
 }
@@ -160,13 +164,15 @@ pub(super) fn on_own_threads<T: Send>(
     threads: usize,
     work: impl Fn(usize, usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let each = count.div_ceil(threads);
+    // On a GPU each new thread would get a stream of its own, and with it a pool of memory.
+    let (each, stream) = (count.div_ceil(threads), burn::tensor::StreamId::current());
     let share = |thread: usize| {
         (thread * each..count.min((thread + 1) * each)).map(|item| work(thread, item)).collect::<Vec<_>>()
     };
     std::thread::scope(|scope| {
-        let others: Vec<_> =
-            (1..count.div_ceil(each)).map(|thread| scope.spawn(move || share(thread))).collect();
+        let others: Vec<_> = (1..count.div_ceil(each))
+            .map(|thread| scope.spawn(move || stream.executes(|| share(thread))))
+            .collect();
         share(0)
             .into_iter()
             .chain(others.into_iter().flat_map(|thread| thread.join().expect("an example does not panic")))

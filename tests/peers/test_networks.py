@@ -10,12 +10,15 @@ from safetensors.torch import load_file, save_file
 from torch_psigan import as_psigan, backward, example, for_psigan, join
 
 
+DEVICE = os.environ.get("PSIGAN_DEVICE", "cpu")
+
+
 @pytest.fixture
 def networks(tmp_path):
-    def run(work, tensors, settings=""):
+    def run(work, tensors, settings="", device=DEVICE):
         save_file({name: value.contiguous() for name, value in tensors.items()}, tmp_path / "in")
         (tmp_path / "settings").write_text(settings)
-        command = [ROOT / "target/debug/examples/paper_networks", work, os.environ.get("PSIGAN_DEVICE", "cpu")]
+        command = [ROOT / "target/debug/examples/paper_networks", work, device]
         subprocess.run([*command, "settings", "in", "out"], cwd=tmp_path, check=True)
         return load_file(tmp_path / "out")
 
@@ -74,6 +77,23 @@ def test_outputs_loss_and_every_gradient_equal_pytorchs_in_double_precision(netw
     worst = sorted(misses.items(), key=lambda item: -item[1])
     print(worst[:5], terms)
     assert all(value < 1e-4 for value in misses.values()), worst[:20]
+
+
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
+def test_the_gpu_agrees_with_the_cpu_where_products_are_large_enough_for_tf32(networks):
+    tensors = for_psigan(*example(6, 128, seed=1))
+    found, expected = (
+        {name: value.clone() for name, value in networks("loss", tensors, device=device).items()}
+        for device in (DEVICE, "cpu")
+    )
+    # TF32 keeps ten bits, and that switches some of the critic's ReLUs.
+    for prefix, tolerance in [("generated", 5e-3), ("terms", 5e-3), ("generator.", 1e-2), ("critic.", 5e-2)]:
+        ours, theirs = (
+            torch.cat([side[name].flatten() for name in expected if name.startswith(prefix)])
+            for side in (found, expected)
+        )
+        print(prefix, miss(ours, theirs))
+        assert miss(ours, theirs) < tolerance
 
 
 def test_the_resnet_gives_timms_logits_by_name_and_from_a_file(networks):

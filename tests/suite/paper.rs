@@ -28,6 +28,13 @@ fn examples(count: u64) -> Vec<Example> {
         .collect()
 }
 
+fn entry(desk: &Desk, model: &str) -> Vec<f32> {
+    Tensors::read(&desk.path(model).join("generator.safetensors"))
+        .unwrap()
+        .floats("entry.weight", &[81, 4])
+        .unwrap()
+}
+
 fn stored(gan: &Gan, critic: &Parameters) -> Tensors {
     let mut file = Tensors::default();
     gan.critic.layout().store(critic, "", &mut file);
@@ -140,7 +147,16 @@ fn a_killed_run_ends_with_the_same_networks_and_keeps_the_best_epoch() {
         desk.path("broken/checkpoint.safetensors").exists()
             && !desk.path("broken/generator.safetensors").exists()
     );
-    desk.refuses("train slabs.h5 --epochs 6 -o broken", &["unfinished run"]);
+    desk.refuses("train slabs.h5 --epochs 6 -o broken", &["unfinished run", "another preset"]);
+    desk.write("other.toml", TINY);
+    desk.refuses(
+        "train slabs.h5 --preset paper --config other.toml -o broken",
+        &["training.learning_rate = 0.03"],
+    );
+    desk.refuses("emulate slabs.h5 --model broken -o out.h5", &["--steps 1"]);
+    desk.write("cut/checkpoint.safetensors", desk.read("broken/checkpoint.safetensors"));
+    desk.run(0, &format!("{TRAIN} --steps 1 -o cut"));
+    assert!(Model::load(&desk.path("cut")).unwrap().card.steps >= 4);
     assert!(
         desk.command(&format!("{TRAIN} --epochs 6 -o broken"))
             .env("RAYON_NUM_THREADS", "3")
@@ -164,12 +180,7 @@ fn a_killed_run_ends_with_the_same_networks_and_keeps_the_best_epoch() {
     );
     assert_eq!((epochs.len(), model.card.steps, model.card.selected as f64), (6, 24, best));
     desk.run(0, &format!("{TRAIN} --steps {best} -o stopped"));
-    let [kept, stopped] = ["broken", "stopped"].map(|folder| {
-        Tensors::read(&desk.path(folder).join("generator.safetensors"))
-            .unwrap()
-            .floats("entry.weight", &[81, 4])
-    });
-    assert_eq!(kept, stopped);
+    assert_eq!(entry(&desk, "broken"), entry(&desk, "stopped"));
     assert!(
         desk.text("broken/training.csv").lines().count() == 25 && desk.path("broken/training.png").exists()
     );
@@ -179,8 +190,11 @@ fn a_killed_run_ends_with_the_same_networks_and_keeps_the_best_epoch() {
 fn two_devices_take_the_steps_of_one_that_works_in_halves() {
     let desk = desk("maps_at_once = 1");
     desk.run(0, &format!("{TRAIN} --steps 3 -o one"));
+    desk.write("tiny.toml", TINY);
     desk.run(0, &format!("{TRAIN} --steps 3 --device cpu,cpu -o two"));
-    assert!(desk.read("one/generator.safetensors") == desk.read("two/generator.safetensors"));
+    desk.run(0, &format!("{TRAIN} --steps 3 -o whole"));
+    let [one, two, whole] = ["one", "two", "whole"].map(|folder| entry(&desk, folder));
+    assert!(one == two && two != whole);
 }
 
 #[test]
@@ -194,6 +208,35 @@ fn a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_checkpoint() {
         checkpoint == desk.read("model/checkpoint.safetensors")
             && !desk.path("model/generator.safetensors").exists()
     );
+}
+
+#[test]
+fn a_generator_that_has_blown_up_makes_no_maps() {
+    let desk = desk("learning_rate = 0.5");
+    desk.run(0, &format!("{TRAIN} --steps 12 -o model"));
+    desk.refuses("emulate slabs.h5 --model model -o out.h5", &["diverged"]);
+}
+
+#[test]
+fn a_cut_download_is_not_kept() {
+    use std::io::{BufRead, BufReader, Write};
+    let (desk, server) = (desk(""), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    desk.write("tiny.toml", TINY.replace("''", "'owner/model'"));
+    let mut command = desk.command(&format!("{TRAIN} -o model"));
+    command
+        .env("HF_ENDPOINT", format!("http://{}", server.local_addr().unwrap()))
+        .env("XDG_CACHE_HOME", desk.path("cache"))
+        .env("NO_PROXY", "127.0.0.1");
+    let asked = std::thread::spawn(move || {
+        let mut stream = server.accept().unwrap().0;
+        let request: Vec<String> =
+            BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nhalf").unwrap();
+        request[0].clone()
+    });
+    assert_eq!(command.output().unwrap().status.code(), Some(2));
+    assert_eq!(asked.join().unwrap(), "GET /owner/model/resolve/main/model.safetensors HTTP/1.1");
+    assert!(!desk.path("cache").exists());
 }
 
 #[test]
@@ -274,4 +317,11 @@ fn a_model_trained_on_a_dataset_emulates_its_test_split_and_shows_its_saliency()
     };
     let expected = ((score(3e-4) - score(-3e-4)) / 6e-4).powi(2);
     assert!((highest / expected - 1.0).abs() < 0.02, "{highest} against {expected}");
+
+    // With noise it is a mean of squares. The square of a mean would fall as the samples grow.
+    let mut level = |samples: usize| {
+        (saliency.samples, saliency.noise) = (samples, 0.5);
+        saliency.maps(&emulated, &lognormal, &labels, Seed(1)).unwrap().get(1).unwrap().mean()
+    };
+    assert!((level(16) / level(256) - 1.0).abs() < 0.3);
 }

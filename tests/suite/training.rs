@@ -132,10 +132,11 @@ fn report_runs_the_chain_on_the_fixture_and_holds_out_whole_boxes() {
         desk.json("report/emulated.json")["candidate"],
         serde_json::json!({"name": "emulated", "maps": 72, "groups": 12})
     );
-    let trained_on = Settings::new(Recipe::Compact, Budget::Steps(2), None)
-        .describe(&Data::of_maps(&slabs().select(24..72).unwrap(), LABELS).unwrap())
-        .unwrap();
-    assert_eq!(Emulator::load(desk.path("report/models/without-part-0")).unwrap().card().run, trained_on);
+    let trained_on = Data::of_maps(&slabs().select(24..72).unwrap(), LABELS).unwrap().describe().unwrap();
+    assert_eq!(
+        Emulator::load(desk.path("report/models/without-part-0")).unwrap().card().run.data,
+        trained_on
+    );
 }
 
 #[test]

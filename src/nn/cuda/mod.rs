@@ -10,8 +10,7 @@ use super::operation::{Operation, Runner};
 use crate::Result;
 use crate::error::ensure;
 use buffer::Buffer;
-use burn::backend::TensorMetadata;
-use burn::tensor::Device;
+use burn::tensor::{Device, Shape};
 use burn_cubecl::{Cube, kernel::into_contiguous, tensor::CubeTensor};
 use std::any::Any;
 
@@ -23,7 +22,7 @@ pub(super) fn gpu(index: usize) -> Result<Device> {
     let count = if driver { cudarc::driver::CudaContext::device_count().unwrap_or(0) } else { 0 };
     ensure!(index < count as usize, "there is no GPU number {index}: CUDA finds {count} on this machine"; "use --device cpu, or check the driver with nvidia-smi");
     ensure!(
-        compiler && cubecl::cuda::install::cuda_path().is_some(), "the CUDA toolkit is missing, and kernels are compiled with it";
+        compiler && cubecl::cuda::install::cuda_path().is_some_and(|path| path.join("include/cuda_runtime.h").exists()), "the CUDA toolkit is missing, and kernels are compiled with it";
         "install it, with CUDA_PATH set to its folder and its lib64 in LD_LIBRARY_PATH"
     );
     Ok(Device::cuda(index))
@@ -82,6 +81,7 @@ impl Runner for Cube {
     fn backward(
         operation: &dyn Operation,
         inputs: &[CubeTensor; 3],
+        shapes: &[Shape; 3],
         gradient: CubeTensor,
         wanted: [bool; 3],
     ) -> Vec<Option<CubeTensor>> {
@@ -97,6 +97,6 @@ impl Runner for Cube {
                     .collect()
             }
         };
-        found.into_iter().zip(inputs).map(|(found, input)| Some(found?.shaped(input.shape()))).collect()
+        found.into_iter().zip(shapes).map(|(found, shape)| Some(found?.shaped(shape.clone()))).collect()
     }
 }

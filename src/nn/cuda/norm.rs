@@ -9,6 +9,13 @@ const WARP: usize = 32;
 /// The pixels that a thread of a backward pass sums over.
 const RUN: usize = 16;
 
+/// The sum over a warp, once its threads have all left their loops.
+#[cube]
+fn warp_sum(value: f32) -> f32 {
+    sync_plane();
+    plane_sum(value)
+}
+
 /// The mean, and one over the deviation, of the pixel at `start`.
 #[cube]
 fn moments(input: &[f32], start: usize, channels: usize) -> (f32, f32) {
@@ -16,12 +23,12 @@ fn moments(input: &[f32], start: usize, channels: usize) -> (f32, f32) {
     for channel in range_stepped(ABSOLUTE_POS % WARP, channels, WARP) {
         sum += input[start + channel];
     }
-    let mean = plane_sum(sum) / channels as f32;
+    let mean = warp_sum(sum) / channels as f32;
     let mut squares = 0.0f32;
     for channel in range_stepped(ABSOLUTE_POS % WARP, channels, WARP) {
         squares += (input[start + channel] - mean) * (input[start + channel] - mean);
     }
-    (mean, 1.0f32 / (plane_sum(squares) / channels as f32 + comptime![LayerNorm::EPSILON]).sqrt())
+    (mean, 1.0f32 / (warp_sum(squares) / channels as f32 + comptime![LayerNorm::EPSILON]).sqrt())
 }
 
 #[cube(launch)]
@@ -57,8 +64,8 @@ fn layer_adjoint(
             level += inner;
             along += inner * (input[start + channel] - mean) * inverse;
         }
-        level = plane_sum(level) / channels as f32;
-        along = plane_sum(along) / channels as f32;
+        level = warp_sum(level) / channels as f32;
+        along = warp_sum(along) / channels as f32;
         for channel in range_stepped(ABSOLUTE_POS % WARP, channels, WARP) {
             let g = gradient[start + channel];
             let unit = (input[start + channel] - mean) * inverse;

@@ -125,7 +125,7 @@ impl Objective for Statistical {
             self.example(
                 &copies[thread % copies.len()],
                 &progress.running,
-                progress.seed,
+                progress.run.seed,
                 step * self.batch + example,
             )
         })?;

@@ -84,6 +84,7 @@ impl Gan {
             let path =
                 || self.settings.pretrained_file().map_or_else(|| hub::fetch(source), |path| Ok(path.into()));
             let file = (!source.is_empty()).then(|| Tensors::read_any(&path()?)).transpose()?;
+            file.iter().try_for_each(|file| ResNet::check_depths(file, &self.settings.critic))?;
             self.critic.layout().start(Seed(!seed.0), |name, shape| {
                 file.as_ref().map_or(Ok(None), |file| ResNet::pretrained(file, name, shape))
             })

@@ -108,7 +108,7 @@ impl Objective for Adversarial {
         let (step, batch) = (progress.losses.len(), training.batch);
         let examples = (step * batch..(step + 1) * batch)
             .into_par_iter()
-            .map(|number| self.example(progress.seed, number));
+            .map(|number| self.example(progress.run.seed, number));
         let examples: Vec<Example> = examples.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
         examples.iter().for_each(|example| progress.saw_contrast(deviation(&example.lognormal) as f32));
 
@@ -141,10 +141,10 @@ impl Objective for Adversarial {
 
     fn finish(&self, state: &mut Checkpoint) -> Result<()> {
         if state.progress.losses.len().is_multiple_of(self.epoch() as usize) {
-            Ok(())
-        } else {
-            self.validate(state)
+            return Ok(());
         }
+        // A run that is ended because it diverged still has its best epoch.
+        self.validate(state).or_else(|error| state.progress.best().map(drop).ok_or(error))
     }
 }
 

@@ -107,6 +107,23 @@ impl Settings {
             .filter(|path| path.extension().is_some_and(|end| end == "safetensors"))
     }
 
+    /// One of these settings that differs from `other`'s in a way that matters to the weights.
+    pub(crate) fn difference(&self, other: &Self) -> Option<String> {
+        let [own, other] = [self, other].map(|settings| {
+            let mut plain = settings.clone();
+            plain.training.maps_at_once = None;
+            if let Some(name) = settings.pretrained_file().and_then(Path::file_name) {
+                plain.critic.pretrained = name.display().to_string();
+            }
+            serde_json::json!(plain)
+        });
+        let tables = own.as_object()?.iter().filter_map(|(name, table)| Some((name, table.as_object()?)));
+        let mut all =
+            tables.flat_map(|(name, table)| table.iter().map(move |(key, value)| (name, key, value)));
+        all.find(|&(name, key, value)| other[name][key] != *value)
+            .map(|(name, key, value)| format!("{name}.{key} = {value}"))
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let Self { training, selection, .. } = self;
         let count = |count: Option<usize>| count.unwrap_or(1) as f64;
