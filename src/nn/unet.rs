@@ -1,7 +1,7 @@
 //! The compact generator's small periodic U-Net, which works from half resolution down.
 
 use super::layers::Linear;
-use super::operation::Operation;
+use super::operation::{Inputs, Operation};
 use super::pointwise::Activation;
 use super::resample::Resample;
 use super::{Layout, Weights};
@@ -49,6 +49,39 @@ impl Residual {
 
     fn of(&self, weights: &Weights, map: Tensor<4>, embedding: &Tensor<2>) -> Tensor<4> {
         self.0.iter().fold(map.clone(), |map, layer| layer.of(weights, map, embedding)) + map
+    }
+}
+
+/// Takes one channel, and takes out its mean at each place in the coarsest pixel. The U-Net treats
+/// those places differently, which would leave a checkerboard. This is its own adjoint.
+#[derive(Debug)]
+struct Unpattern([usize; 2]);
+
+impl Operation for Unpattern {
+    fn shape(&self) -> Vec<usize> {
+        vec![1, self.0[0], self.0[1], 1]
+    }
+
+    fn forward(&self, [map, ..]: Inputs) -> Vec<f32> {
+        const PERIOD: usize = 1 << WIDTHS.len();
+        let ([rows, cols], mut sums, mut map) = (self.0, [[0.0; PERIOD]; PERIOD], map.to_vec());
+        for (row, values) in map.chunks_exact(cols).enumerate() {
+            values
+                .iter()
+                .enumerate()
+                .for_each(|(col, &value)| sums[row % PERIOD][col % PERIOD] += f64::from(value));
+        }
+        let count = |side: usize, at: usize| (side - at % PERIOD).div_ceil(PERIOD) as f64;
+        for (row, values) in map.chunks_exact_mut(cols).enumerate() {
+            for (col, value) in values.iter_mut().enumerate() {
+                *value -= (sums[row % PERIOD][col % PERIOD] / (count(rows, row) * count(cols, col))) as f32;
+            }
+        }
+        map
+    }
+
+    fn backward(&self, _: Inputs, gradient: &[f32], _: [bool; 3]) -> Vec<Vec<f32>> {
+        vec![self.forward([gradient; 3])]
     }
 }
 
@@ -102,6 +135,22 @@ impl UNet {
             let finer: Tensor<4> = Resample::unfold(skip.dims()).of(level.up.of(weights, map));
             map = level.after.of(weights, finer + skip, embedding);
         }
-        Resample::unfold([1, rows, cols, 1]).of(self.exit.of(weights, map, embedding))
+        let finest: Tensor<4> =
+            Resample::unfold([1, rows, cols, 1]).of(self.exit.of(weights, map, embedding));
+        Unpattern([rows, cols]).of(finest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{operation::assert_adjoint, random};
+    use super::*;
+
+    #[test]
+    fn a_pattern_of_the_coarsest_pixel_is_taken_out() {
+        let (operation, cell) = (Unpattern([21, 30]), random(0, 64));
+        let pattern: Vec<f32> = (0..630).map(|at| cell[at / 30 % 8 * 8 + at % 30 % 8]).collect();
+        assert!(operation.forward([&pattern; 3]).iter().all(|value| value.abs() < 1e-6));
+        assert_adjoint(&operation, &[630]);
     }
 }

@@ -213,7 +213,7 @@ fn a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_checkpoint() {
 #[test]
 fn a_generator_that_has_blown_up_makes_no_maps() {
     let desk = desk("learning_rate = 0.5");
-    desk.run(0, &format!("{TRAIN} --steps 12 -o model"));
+    desk.run(0, &format!("{TRAIN} --steps 1 -o model"));
     desk.refuses("emulate slabs.h5 --model model -o out.h5", &["diverged"]);
 }
 

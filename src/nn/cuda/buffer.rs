@@ -75,7 +75,7 @@ impl Buffer {
 fn add_rows(input: &[f32], sums: &mut [f32], count: usize, size: usize) {
     if ABSOLUTE_POS < count {
         let mut sum = 0.0f32;
-        for row in 0..(size - ABSOLUTE_POS + count - 1) / count {
+        for row in 0..(size - ABSOLUTE_POS).div_ceil(count) {
             sum += input[ABSOLUTE_POS + row * count];
         }
         sums[ABSOLUTE_POS] = sum;

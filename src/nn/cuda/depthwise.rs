@@ -44,7 +44,7 @@ fn convolve(
     if ABSOLUTE_POS >= threads {
         terminate!();
     }
-    let runs = (cols + RUN - 1) / RUN;
+    let runs = cols.div_ceil(RUN);
     let channel = ABSOLUTE_POS % channels;
     let col = ABSOLUTE_POS / channels % runs * RUN;
     let line = ABSOLUTE_POS / channels / runs;
@@ -100,7 +100,7 @@ fn correlate(
     for tap_col in 0..side {
         sums[tap_col] = 0.0f32;
     }
-    for run in 0..(cols + RUN - 1) / RUN {
+    for run in 0..cols.div_ceil(RUN) {
         load(&mut window, input, source * cols * channels + channel, run * RUN, cols, channels, side);
         #[unroll]
         for at in 0..RUN {

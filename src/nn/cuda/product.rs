@@ -85,8 +85,8 @@ fn tiled(
     let width = comptime![4 * across];
     let thread = UNIT_POS as usize;
     let block = ABSOLUTE_POS / BLOCK;
-    let tile_cols = (n + width - 1) / width;
-    let tile_rows = (m + height - 1) / height;
+    let tile_cols = n.div_ceil(width);
+    let tile_rows = m.div_ceil(height);
     let part = block / (tile_cols * tile_rows);
     if part >= parts {
         terminate!();
@@ -101,7 +101,7 @@ fn tiled(
     for at in 0..16usize {
         sums[at] = 0.0f32;
     }
-    for step in 0..(depth + 15) / 16 {
+    for step in 0..depth.div_ceil(16) {
         #[unroll]
         for round in 0..comptime![16 * height / BLOCK] {
             let at = thread + round * BLOCK;
