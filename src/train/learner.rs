@@ -77,8 +77,10 @@ mod tests {
     fn steps_equal_those_of_burns_adam_with_clipping() {
         let random =
             |stream: usize| tensor(white_noise(&mut Seed(1).stream("", stream), 256), [256], &Device::flex());
-        let (mut ours, mut theirs) =
-            (Learner::new(Parameters(random(9))), Param::initialized(0_u64.into(), random(9)));
+        let (mut ours, mut theirs) = (
+            Learner::new(Parameters(random(9))),
+            Param::initialized(0_u64.into(), random(9).autodiff().require_grad()),
+        );
         let mut adam = AdamConfig::new()
             .with_beta_1(0.5)
             .with_beta_2(0.9)
@@ -96,6 +98,10 @@ mod tests {
             gradients.register(theirs.id, random(number) * size);
             theirs = adam.step(0.1, theirs, gradients);
         }
-        assert!(values(ours.current.0 - theirs.val()).iter().all(|difference| difference.abs() < 1e-5));
+        assert!(
+            values(ours.current.0 - theirs.val().without_autodiff())
+                .iter()
+                .all(|difference| difference.abs() < 1e-5)
+        );
     }
 }

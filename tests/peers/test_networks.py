@@ -9,7 +9,6 @@ from conftest import ROOT
 from safetensors.torch import load_file, save_file
 from torch_psigan import as_psigan, backward, example, for_psigan, join
 
-
 DEVICE = os.environ.get("PSIGAN_DEVICE", "cpu")
 
 

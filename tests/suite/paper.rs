@@ -276,14 +276,17 @@ fn a_model_trained_on_a_dataset_emulates_its_test_split_and_shows_its_saliency()
     let desk = desk("");
     desk.write("two.txt", "0.3 0.05 0.7 1 0.7\n0.3 0.05 0.7 1 0.9\n".repeat(3));
     desk.run(0, "dataset --simulate 6 --cosmologies two.txt --particles 32 --box-size 62.5 --steps 4 --redshift 0,1 --reserved-boxes 0 --test-fraction 0.3 --validation-fraction 0.3 -o pairs");
-    desk.run(0, "train pairs --preset paper --config tiny.toml --steps 2 -o model");
+    desk.run(0, "train pairs --preset paper --config tiny.toml --steps 24 --seed 1 -o model");
     desk.refuses("train pairs -o compact", &["several cosmologies"]);
     desk.run(0, "export pairs --split test --format h5 -o test");
     desk.refuses("emulate test/lognormal.h5 --model model -o out.h5", &["--labels"]);
     desk.run(0, "emulate test/lognormal.h5 --model model --labels test/labels.csv -o out.h5");
     desk.write("late.csv", desk.text("test/labels.csv").replace(",1.0,0.3,", ",2.0,0.3,"));
     desk.refuses("emulate test/lognormal.h5 --model model --labels late.csv -o late.h5", &["z = 0 to 1"]);
-    desk.run(0, "saliency test/lognormal.h5 --model model --labels test/labels.csv --samples 3 -o looks");
+    desk.run(
+        0,
+        "saliency test/lognormal.h5 --model model --labels test/labels.csv --samples 3 --seed 1 -o looks",
+    );
     assert_eq!(
         desk.text("looks/spectra.csv").lines().filter(|line| line.split(',').nth(2) == Some("1.0")).count(),
         2

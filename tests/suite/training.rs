@@ -90,8 +90,8 @@ fn emulation_keeps_the_spectrum_at_any_size_and_repeats_bit_for_bit() {
 #[test]
 fn emulate_refuses_what_its_model_does_not_know() {
     let desk = Desk::new();
-    desk.run(0, "train slabs.h5 --steps 1 -o model");
-    desk.run(0, "lognormal --like slabs.h5 -o in.npy");
+    desk.run(0, "train slabs.h5 --steps 1 --seed 1 -o model");
+    desk.run(0, "lognormal --like slabs.h5 --seed 1 -o in.npy");
     desk.run(0, "emulate in.npy --model model --redshift 0 --box-size 125 --seed 1 -o out.npy");
     desk.write("faint.npy", npy_f32(&[64, 64], skewed([64, 64], 0.02, -1.0, 1).values()));
     let weights = desk.read("model/generator.safetensors");
@@ -142,9 +142,9 @@ fn report_runs_the_chain_on_the_fixture_and_holds_out_whole_boxes() {
 #[test]
 fn a_finished_model_is_kept() {
     let desk = Desk::new();
-    desk.run(0, "train slabs.h5 --steps 1 -o model");
+    desk.run(0, "train slabs.h5 --steps 1 --seed 1 -o model");
     let weights = desk.read("model/generator.safetensors");
-    desk.run(0, "train slabs.h5 --steps 1 -o model");
+    desk.run(0, "train slabs.h5 --steps 1 --seed 1 -o model");
     desk.refuses("train slabs.h5 --steps 2 -o model", &["another folder"]);
     assert_eq!(desk.read("model/generator.safetensors"), weights);
 }
