@@ -1,18 +1,13 @@
 """The gate against pqm and scikit-image, and on real masked convergence maps."""
 
 import json
-import sys
-import types
 from xml.etree import ElementTree
 
 import numpy as np
+import pqm
 import pytest
 from numpy_gate import Gate
 from skimage.measure import euler_number, perimeter_crofton
-
-# pqm imports torch, but uses only this name of it on NumPy arrays.
-sys.modules.setdefault("torch", types.SimpleNamespace(Tensor=type("Tensor", (), {})))
-pqm = __import__("pqm")
 
 SLICES = "quijote/fiducial_slices_z0.npy"
 
