@@ -71,7 +71,9 @@ impl Ranged for Axis {
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
         if !self.logarithmic {
-            return RangedCoordf64::from(self.range()).key_points(hint);
+            // Ticks are found by adding steps, which can miss zero by rounding.
+            let tidy = |tick: f64| if tick.abs() < 1e-9 * (self.ends[1] - self.ends[0]) { 0.0 } else { tick };
+            return RangedCoordf64::from(self.range()).key_points(hint).into_iter().map(tidy).collect();
         }
         let [first, last] = self.ends.map(|end| end.log10().floor() as i32);
         let steps: &[f64] = if self.ends[1] / self.ends[0] > 150.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
