@@ -6,6 +6,7 @@ use super::pointwise::Activation;
 use super::resample::Resample;
 use super::{Layout, Weights};
 use burn::tensor::Tensor;
+use std::array::from_fn;
 
 const WIDTHS: [usize; 3] = [32, 48, 64];
 
@@ -71,11 +72,11 @@ impl Operation for Unpattern {
                 .enumerate()
                 .for_each(|(col, &value)| sums[row % PERIOD][col % PERIOD] += f64::from(value));
         }
-        let count = |side: usize, at: usize| (side - at % PERIOD).div_ceil(PERIOD) as f64;
-        for (row, values) in map.chunks_exact_mut(cols).enumerate() {
-            for (col, value) in values.iter_mut().enumerate() {
-                *value -= (sums[row % PERIOD][col % PERIOD] / (count(rows, row) * count(cols, col))) as f32;
-            }
+        let count = |side: usize, at: usize| (at..side).step_by(PERIOD).len() as f64;
+        let means: [[f32; PERIOD]; PERIOD] =
+            from_fn(|row| from_fn(|col| (sums[row][col] / (count(rows, row) * count(cols, col))) as f32));
+        for (values, means) in map.chunks_exact_mut(cols).zip(means.iter().cycle()) {
+            values.iter_mut().zip(means.iter().cycle()).for_each(|(value, mean)| *value -= mean);
         }
         map
     }
