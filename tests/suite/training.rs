@@ -145,6 +145,7 @@ fn a_finished_model_is_kept() {
     desk.run(0, "train slabs.h5 --steps 1 --seed 1 -o model");
     let weights = desk.read("model/generator.safetensors");
     desk.run(0, "train slabs.h5 --steps 1 --seed 1 -o model");
+    desk.run(0, "train slabs.h5 --steps 1 -o model");
     desk.refuses("train slabs.h5 --steps 2 -o model", &["another folder"]);
     assert_eq!(desk.read("model/generator.safetensors"), weights);
 }
