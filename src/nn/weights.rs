@@ -29,6 +29,15 @@ impl Parameters {
         Self(self.0 + other)
     }
 
+    /// The sum of at least one gradient, on the first one's device.
+    pub fn total(parts: Vec<Self>) -> Self {
+        #[cfg(feature = "cuda")]
+        if let Some(total) = super::cuda::all_reduced(&parts) {
+            return total;
+        }
+        parts.into_iter().reduce(Self::plus).expect("there is a gradient")
+    }
+
     /// These parameters, moved `share` of the way to `other`.
     #[must_use]
     pub fn toward(&self, other: &Self, share: f32) -> Self {

@@ -6,13 +6,16 @@ mod norm;
 mod product;
 mod resample;
 
+use super::Parameters;
 use super::operation::{Operation, Runner};
 use crate::Result;
 use crate::error::ensure;
 use buffer::Buffer;
+use burn::tensor::distributed::{CollectiveTensor, ReduceOperation, all_reduce};
 use burn::tensor::{Device, Shape};
 use burn_cubecl::{Cube, kernel::into_contiguous, tensor::CubeTensor};
 use std::any::Any;
+use std::sync::LazyLock;
 
 /// A GPU, by its number. burn would panic without a driver or the toolkit, so look for them first.
 pub(super) fn gpu(index: usize) -> Result<Device> {
@@ -26,6 +29,25 @@ pub(super) fn gpu(index: usize) -> Result<Device> {
         "install it, with CUDA_PATH set to its folder and its lib64 in LD_LIBRARY_PATH"
     );
     Ok(Device::cuda(index))
+}
+
+/// The sum of gradients by the all-reduce of burn's data-parallel training. That needs NCCL, and a GPU for each.
+pub(super) fn all_reduced(parts: &[Parameters]) -> Option<Parameters> {
+    // SAFETY: this only tries to load NVIDIA's own library.
+    static NCCL: LazyLock<bool> = LazyLock::new(|| unsafe { cudarc::nccl::sys::is_culib_present() });
+    let devices: Vec<Device> = parts.iter().map(|part| part.0.device()).collect();
+    let apart = (1..devices.len()).all(|at| !devices[..at].contains(&devices[at]));
+    (devices.len() > 1 && apart && *NCCL).then(|| {
+        // A GPU whose gradient failed would never join, and leave the others waiting. Reading it stops the run instead.
+        parts.iter().for_each(|part| drop(super::values(part.0.clone().slice(0..1))));
+        // Every GPU must have joined before any waits.
+        let joined: Vec<_> = parts
+            .iter()
+            .map(|part| all_reduce(part.0.clone(), ReduceOperation::Sum, devices.clone()))
+            .collect();
+        let mut sums: Vec<_> = joined.into_iter().map(CollectiveTensor::resolve).collect();
+        Parameters(sums.swap_remove(0))
+    })
 }
 
 /// [`Operation`]'s two methods, on a GPU.

@@ -40,11 +40,15 @@ impl Loss {
     /// The share of both sets of examples, on this one's device.
     #[must_use]
     pub fn plus(self, other: Self) -> Self {
-        let ([a, b], [c, d]) = (self.gradients, other.gradients);
-        Self {
-            terms: std::array::from_fn(|term| self.terms[term] + other.terms[term]),
-            gradients: [a.plus(c), b.plus(d)],
-        }
+        Self::total(vec![self, other])
+    }
+
+    /// The share of at least one set of examples, on the first one's device.
+    pub fn total(parts: Vec<Self>) -> Self {
+        let terms = std::array::from_fn(|term| parts.iter().map(|part| part.terms[term]).sum());
+        let (generator, critic) =
+            parts.into_iter().map(|Self { gradients: [generator, critic], .. }| (generator, critic)).unzip();
+        Self { terms, gradients: [generator, critic].map(Parameters::total) }
     }
 }
 

@@ -122,8 +122,7 @@ impl Objective for Adversarial {
                 .reduce(Loss::plus)
                 .expect("a share is not empty"))
         })?;
-        let Loss { terms: terms @ [generated, truth, ..], gradients } =
-            losses.into_iter().reduce(Loss::plus).expect("a batch is not empty");
+        let Loss { terms: terms @ [generated, truth, ..], gradients } = Loss::total(losses);
         finite(&terms)?;
         let rate = rate(training, &progress.epochs);
         for ((learner, gradient), speed) in
