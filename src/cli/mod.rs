@@ -9,6 +9,7 @@ macro_rules! say {
 }
 
 mod compare;
+mod coverage;
 mod dataset;
 #[cfg(feature = "nn")]
 mod emulate;
@@ -42,6 +43,8 @@ enum Command {
     Measure(measure::Args),
     /// Judge maps against N-body maps
     Compare(compare::Args),
+    /// Test whether posteriors hold the truth as often as they claim
+    Coverage(coverage::Args),
     /// Make lognormal maps, like given maps or from a P(k) table
     Lognormal(lognormal::Args),
     /// Turn lognormal maps into N-body-like ones
@@ -70,6 +73,7 @@ pub fn psigan() -> ExitCode {
     exit(match Command::parse() {
         Command::Measure(args) => args.run(),
         Command::Compare(args) => args.run(),
+        Command::Coverage(args) => args.run(),
         Command::Lognormal(args) => args.run(),
         #[cfg(feature = "nn")]
         Command::Emulate(args) => args.run(),

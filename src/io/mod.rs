@@ -65,6 +65,38 @@ pub trait ArrayFile: Send + Sync {
     fn read(&self, range: Range<usize>) -> Result<Vec<f32>>;
 }
 
+/// The array called `asked`, or else the only one with two or more axes, in a file of any format.
+/// An HDF5 file that psigan wrote comes with it, for its attributes.
+pub(crate) fn open_array(
+    path: &Path,
+    asked: Option<&str>,
+) -> Result<(Box<dyn ArrayFile>, Option<hdf5::Hdf5>)> {
+    let start = start_of(path)?;
+    if start.starts_with(npy::MAGIC) {
+        return Ok((Box::new(npy::open(path)?), None));
+    } else if start.starts_with(npz::MAGIC) {
+        return Ok((npz::open(path, asked)?, None));
+    } else if start == fits::MAGIC {
+        return Ok((fits::open(path, asked)?, None));
+    }
+    crate::error::ensure!(start == hdf5::MAGIC || Format::of(path) == Ok(Format::Hdf5), "this is not a .npy, .npz, HDF5 or FITS file"; "unpack it if it is compressed, or save the array with numpy.save");
+    let file = hdf5::Hdf5::open(path)?;
+    let arrays = file.dataset_names()?.into_iter().filter_map(|name| {
+        file.dataset(&name)
+            .ok()
+            .filter(|array| is_candidate(&name, array.shape().len(), asked))
+            .map(|array| (name, array))
+    });
+    let (arrays, ours) = (arrays.collect::<Vec<_>>(), file.text("psigan_version").is_some());
+    let asked = asked.filter(|_| !ours || arrays.len() > 1);
+    Ok((Box::new(choose(arrays, asked)?), ours.then_some(file)))
+}
+
+/// Whether an array is one to [`choose`] from: it has two or more axes, or it is asked for.
+fn is_candidate(name: &str, axes: usize, asked: Option<&str>) -> bool {
+    axes >= 2 || asked.is_some_and(|asked| asked.trim_start_matches('/') == name)
+}
+
 /// Of a file's named arrays, the one that is asked for, or else the only one.
 pub(crate) fn choose<T>(mut arrays: Vec<(String, T)>, asked: Option<&str>) -> Result<T> {
     let asked = asked.map(|name| name.trim_start_matches('/'));
@@ -74,7 +106,7 @@ pub(crate) fn choose<T>(mut arrays: Vec<(String, T)>, asked: Option<&str>) -> Re
         None if arrays.is_empty() => bail!("the file has no array with two or more axes"),
         None => {
             let names: Vec<&String> = arrays.iter().map(|(name, _)| name).take(20).collect();
-            bail!("the datasets that could hold maps are {names:?}"; "name one with --dataset; in a FITS file, its number will do")
+            bail!("the datasets with two or more axes are {names:?}"; "name one with --dataset, or coverage's truth with --truth-dataset; in a FITS file, its number will do")
         }
     }
 }

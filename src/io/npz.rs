@@ -1,6 +1,6 @@
 //! NumPy's .npz archives.
 
-use super::{ArrayFile, choose, npy};
+use super::{ArrayFile, choose, is_candidate, npy};
 use crate::{Error, Result};
 use std::fs::File;
 use std::io::{BufReader, Seek, SeekFrom};
@@ -26,7 +26,7 @@ pub fn open(path: &Path, asked: Option<&str>) -> Result<Box<dyn ArrayFile>> {
         let mut member = archive.by_index(index).map_err(damaged)?;
         let name = member.name().map_err(damaged)?.into_owned();
         if let Some(name) = name.strip_suffix(".npy")
-            && npy::header(&mut member)?.shape().len() >= 2
+            && is_candidate(name, npy::header(&mut member)?.shape().len(), asked)
         {
             arrays.push((name.to_owned(), index));
         }

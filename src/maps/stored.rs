@@ -2,9 +2,7 @@
 
 use super::write::FORMAT_VERSION;
 use super::{About, Field};
-use crate::error::ensure;
-use crate::io::hdf5::{self, Hdf5};
-use crate::io::{ArrayFile, Format, choose, fits, npy, npz};
+use crate::io::ArrayFile;
 use crate::{Cosmology, Result, Seed};
 use clap::ValueEnum;
 use std::path::Path;
@@ -35,30 +33,10 @@ impl Stored {
 
     /// The array called `dataset`, or else the only one that could hold maps.
     pub fn open(path: &Path, dataset: Option<&str>) -> Result<Self> {
-        let start = crate::io::start_of(path)?;
-        if start.starts_with(npy::MAGIC) {
-            Ok(Self::bare(Box::new(npy::open(path)?)))
-        } else if start.starts_with(npz::MAGIC) {
-            npz::open(path, dataset).map(Self::bare)
-        } else if start == fits::MAGIC {
-            fits::open(path, dataset).map(Self::bare)
-        } else {
-            ensure!(start == hdf5::MAGIC || Format::of(path) == Ok(Format::Hdf5), "this is not a .npy, .npz, HDF5 or FITS file"; "unpack it if it is compressed, or save the maps with numpy.save");
-            Self::from_hdf5(&Hdf5::open(path)?, dataset)
-        }
-    }
-
-    fn from_hdf5(file: &Hdf5, dataset: Option<&str>) -> Result<Self> {
-        let arrays = file.dataset_names()?.into_iter().filter_map(|name| {
-            file.dataset(&name).ok().filter(|array| array.shape().len() >= 2).map(|array| (name, array))
-        });
-        let (arrays, ours) = (arrays.collect::<Vec<_>>(), file.text("psigan_version").is_some());
-        let asked = dataset.filter(|_| !ours || arrays.len() > 1);
-        let mut stored = Self::bare(Box::new(choose(arrays, asked)?));
-        if !ours {
-            // Another program's attributes may be in any unit.
-            return Ok(stored);
-        }
+        let (array, ours) = crate::io::open_array(path, dataset)?;
+        let mut stored = Self::bare(array);
+        // Another program's attributes may be in any unit.
+        let Some(file) = &ours else { return Ok(stored) };
         stored.arcmin = Some(file.whole_number("arcmin") == Some(1));
         file.check_version(FORMAT_VERSION)?;
         stored.box_size = file.number("box_size");

@@ -1,6 +1,7 @@
 //! Figures, as SVG and PNG, and the page that holds them.
 
 mod chart;
+mod coverage;
 mod figure;
 mod images;
 mod page;

@@ -1,14 +1,17 @@
-//! How right a stack of maps is: errors, their sampling noise, and verdicts.
+//! How right maps or posteriors are: errors, their sampling noise, and verdicts.
 
 mod checks;
 mod comparison;
 mod copies;
+mod coverage;
+mod credibility;
 mod difference;
 mod export;
 mod gate;
 mod interval;
 mod judgement;
 mod outliers;
+mod posteriors;
 mod pqmass;
 mod regression;
 mod rules;
@@ -18,11 +21,13 @@ mod table;
 pub use checks::Check;
 pub use comparison::{Comparison, Sample, Side};
 pub use copies::Duplicate;
+pub use coverage::{Coverage, CoverageTest, Marginal};
 pub use difference::{Difference, Pair, Sampling, Scale};
 pub(crate) use export::printable;
 pub use gate::{Outcome, Reference, Set, compare};
 pub use interval::{Estimate, Levels};
 pub use judgement::Judgement;
+pub use posteriors::Posteriors;
 pub use pqmass::PqMass;
 pub use regression::{Baseline, Regression};
 pub use rules::Rules;

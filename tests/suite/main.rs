@@ -5,6 +5,7 @@ mod calibration;
 mod commands;
 mod common;
 mod cosmology;
+mod coverage;
 mod dataset;
 mod files;
 mod further_statistics;
