@@ -1,4 +1,4 @@
-"""Times the paper's networks beside PyTorch's, in one run: python benches/networks.py [cpu|cuda]
+"""Times the paper's networks, and generate, beside PyTorch's, in one run: python benches/networks.py [cpu|cuda]
 
 It prints rows of docs/speed.md. Run it on a quiet machine, after `cargo build --bins --examples`.
 """
@@ -18,6 +18,7 @@ from torch_psigan import backward, example, for_psigan
 
 BUILD = Path(__file__).resolve().parent.parent / "target/debug"
 DEVICE = sys.argv[1] if len(sys.argv) > 1 else "cpu"
+COUNT = 32
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -49,7 +50,11 @@ def generate(folder: Path, side: int) -> None:
         def work() -> torch.Tensor:
             return generator.forward(batch["maps"].to(DEVICE), batch["labels"].to(DEVICE)).cpu()
 
-        row(f"Generator, {side}²", float(found["seconds"].median()), seconds(work))
+        theirs = seconds(work)
+        row(f"Generator, {side}²", float(found["seconds"].median()), theirs)
+        if side == 512:
+            whole = ["generate", "--redshift", 0, "--count", COUNT, "--device", DEVICE, "--seed", 1, "-o", "maps.npy"]
+            row("`psigan generate`, each map of 512²", seconds(lambda: run(folder, "psigan", *whole)) / COUNT, theirs)
         expected = work().permute(0, 2, 3, 1)
     print(f"They differ by {(found['generated'] - expected).norm() / expected.norm():.1e}", file=sys.stderr)
 

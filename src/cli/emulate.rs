@@ -7,17 +7,33 @@ use crate::train::Model;
 use crate::{Emulator, Maps, Result, Verdict};
 use std::path::{Path, PathBuf};
 
-/// A model, and the lognormal maps that go through it.
+/// A model, and where it runs.
 #[derive(clap::Args)]
-pub struct ModelOptions {
-    /// Lognormal maps: a file or folder, of shape [count, n, m] or [n, m]
-    maps: PathBuf,
-    /// The folder that train wrote
+pub struct ModelChoice {
+    /// The folder that train wrote [default: the shipped model]
     #[arg(long)]
     model: Option<PathBuf>,
     /// Where the model runs: cpu, cuda or cuda:N
     #[arg(long, default_value = "cpu")]
     device: String,
+}
+
+impl ModelChoice {
+    pub fn open(&self) -> Result<(Model, Device)> {
+        let [device] = &devices(&self.device)?[..] else {
+            bail!("only training uses several devices"; "give one")
+        };
+        Ok((self.model.as_deref().map_or_else(|| Ok(Model::shipped()), Model::load)?, device.clone()))
+    }
+}
+
+/// A model, and the lognormal maps that go through it.
+#[derive(clap::Args)]
+pub struct ModelOptions {
+    /// Lognormal maps: a file or folder, of shape [count, n, m] or [n, m]
+    maps: PathBuf,
+    #[command(flatten)]
+    model: ModelChoice,
     /// The maps' redshift, if the file does not say
     #[arg(long, value_name = "Z", allow_negative_numbers = true)]
     redshift: Option<f64>,
@@ -32,7 +48,7 @@ pub struct ModelOptions {
 
 /// What [`ModelOptions`] name.
 pub struct Opened<'a> {
-    pub path: &'a Path,
+    pub path: Option<&'a Path>,
     pub model: Model,
     pub device: Device,
     pub maps: Maps,
@@ -43,13 +59,7 @@ impl ModelOptions {
     /// Opens them, unless an input is among the files that are to be written.
     pub fn open(&self, outputs: &[PathBuf]) -> Result<Opened<'_>> {
         keep_inputs([&self.maps].into_iter().chain(&self.labels), outputs)?;
-        let [device] = &devices(&self.device)?[..] else {
-            bail!("only training uses several devices"; "give one")
-        };
-        let Some(path) = &self.model else {
-            bail!("psigan ships no trained model, so this needs one"; "make one with psigan train, and pass --model MODEL");
-        };
-        let (model, maps) = (Model::load(path)?, self.options.open(&self.maps, None)?);
+        let ((model, device), maps) = (self.model.open()?, self.options.open(&self.maps, None)?);
         let labels = match &self.labels {
             None => vec![self.cosmology.labels(&maps, self.redshift)?; maps.count()],
             Some(table) => {
@@ -66,7 +76,7 @@ impl ModelOptions {
                 labels
             }
         };
-        Ok(Opened { path, model, device: device.clone(), maps, labels })
+        Ok(Opened { path: self.model.model.as_deref(), model, device, maps, labels })
     }
 }
 

@@ -14,6 +14,8 @@ mod dataset;
 #[cfg(feature = "nn")]
 mod emulate;
 mod export;
+#[cfg(feature = "nn")]
+mod generate;
 mod grid;
 mod lognormal;
 mod measure;
@@ -39,6 +41,9 @@ use std::process::ExitCode;
     after_help = "Lengths are in Mpc/h. RAYON_NUM_THREADS sets the threads.\nExit codes: 0 done or pass, 1 fail, 2 bad input, 3 inconclusive."
 )]
 enum Command {
+    /// Make N-body-like maps from a cosmology and a redshift
+    #[cfg(feature = "nn")]
+    Generate(generate::Args),
     /// Measure the statistics of maps
     Measure(measure::Args),
     /// Judge maps against N-body maps
@@ -71,6 +76,8 @@ enum Command {
 /// Runs `psigan` on the process's arguments.
 pub fn psigan() -> ExitCode {
     exit(match Command::parse() {
+        #[cfg(feature = "nn")]
+        Command::Generate(args) => args.run(),
         Command::Measure(args) => args.run(),
         Command::Compare(args) => args.run(),
         Command::Coverage(args) => args.run(),

@@ -2,20 +2,33 @@
 
 use super::options::{CosmologyOptions, MapOptions};
 use super::train::BudgetOptions;
-use crate::report::Study;
+use crate::report::{Scope, Study, Survey, TestBoxes};
 use crate::train::Budget;
-use crate::{Maps, Result, Seed, Tolerance, Verdict};
-use std::path::PathBuf;
+use crate::{Result, Seed, Tolerance, Verdict};
+use std::path::{Path, PathBuf};
 
-/// Train on two thirds of a stack, emulate the rest, do so for each third, and write a page of verdicts and plots
+/// Judge an emulator on stored test boxes, and write a page of verdicts and of the paper's figures
 #[derive(clap::Parser)]
 #[command(
     name = "report",
     version,
-    after_help = "The budget is for each of the three trainings; with none, it is 150 steps.\nThe exit code is 0 whatever the verdicts are, and 2 for bad input."
+    after_help = "Given MAPS, it trains on two thirds of them and emulates the rest, for each third. The budget is for each training; with none, it is 150 steps.\nThe exit code is 0 whatever the verdicts are, and 2 for bad input.",
+group = clap::ArgGroup::new("of_maps").multiple(true).requires("maps").args([
+    "redshift", "box_size", "field", "mean_density", "dataset", "groups", "minutes", "steps", "epochs", "tolerance",
+    "omega_m", "omega_b", "hubble", "n_s", "sigma_8",
+])
 )]
 pub struct Args {
-    /// N-body maps: a file or folder, of shape [count, n, m] [default: the built-in simulated slabs]
+    /// Use every test box, and not only the first few
+    #[arg(long, conflicts_with = "maps")]
+    full: bool,
+    /// The folder that train wrote [default: the shipped model]
+    #[arg(long, conflicts_with = "maps")]
+    model: Option<PathBuf>,
+    /// Other test boxes, such as a model's validation boxes, from the example test_boxes
+    #[arg(long, value_name = "FILE", conflicts_with = "maps")]
+    boxes: Option<PathBuf>,
+    /// N-body maps to train and judge on instead: a file or folder, of shape [count, n, m]
     maps: Option<PathBuf>,
     /// The maps' redshift, if the file does not say
     #[arg(long, value_name = "Z", allow_negative_numbers = true)]
@@ -33,7 +46,7 @@ pub struct Args {
     /// The seed
     #[arg(long, value_name = "S", default_value_t = 1)]
     seed: u64,
-    /// The folder for the page, the verdicts and the models
+    /// The folder for the page
     #[arg(short, long, value_name = "DIR", default_value = "reports")]
     output: PathBuf,
     #[command(flatten)]
@@ -42,10 +55,21 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        let maps: Maps = self
-            .maps
-            .as_ref()
-            .map_or_else(crate::report::fixture, |path| self.options.open(path, self.groups.as_deref()))?;
+        let tables = self.maps.as_deref().map_or_else(|| self.survey(), |maps| self.study(maps))?;
+        say!("{}\n\nreport: {}", tables.trim_end(), self.output.join("index.html").display());
+        Ok(Verdict::Pass)
+    }
+
+    fn survey(&self) -> Result<String> {
+        let boxes = self.boxes.as_deref().map_or_else(|| Ok(TestBoxes::shipped()), TestBoxes::read)?;
+        let scope = if self.full { Scope::FULL } else { Scope::QUICK };
+        Ok(Survey { model: self.model.clone(), scope, seed: Seed(self.seed) }
+            .run(&boxes, &self.output)?
+            .to_string())
+    }
+
+    fn study(&self, path: &Path) -> Result<String> {
+        let maps = self.options.open(path, self.groups.as_deref())?;
         let labels = self.cosmology.labels(&maps, self.redshift)?;
         let study = Study {
             labels,
@@ -53,8 +77,6 @@ impl Args {
             seed: Seed(self.seed),
             tolerance: Tolerance::fraction(self.tolerance),
         };
-        let report = study.run(&maps.named("N-body"), &self.output)?;
-        say!("{report}\n\nreport: {}", self.output.join("index.html").display());
-        Ok(Verdict::Pass)
+        Ok(study.run(&maps.named("N-body"), &self.output)?.to_string())
     }
 }

@@ -31,7 +31,7 @@ impl Args {
         let outputs = ["saliency.h5", "spectra.csv"].map(|name| self.output.join(name));
         let Opened { path, model, device, maps, labels } = self.input.open(&outputs)?;
         let (mut saliency, seed) =
-            (Saliency::load(&model, path, &device)?, self.seed.map_or_else(Seed::fresh, Seed));
+            (Saliency::of(&model, path, &device)?, self.seed.map_or_else(Seed::fresh, Seed));
         (saliency.samples, saliency.noise) = (self.samples, self.noise);
         let emulated = Emulator::from(model).on(&device).emulate_each(&maps, &labels, seed)?.maps;
         saliency.maps(&emulated, &maps, &labels, seed)?.write(&outputs[0])?;

@@ -11,7 +11,7 @@ pub use build::{Built, Recipe, Share};
 pub use export::Dataset;
 pub use quijote::Quijote;
 pub use shard::{Shard, Stack};
-pub use simulated::Simulated;
+pub use simulated::{HYPERCUBE, Simulated};
 pub use split::{Holdout, Role, Split, Splitting};
 
 use crate::cosmology::LinearPower;
@@ -115,7 +115,7 @@ impl Cut {
     }
 
     /// The slabs along each axis in turn, and their depth in Mpc/h.
-    fn apply(&self, cube: &Cube, box_size: f64) -> Result<(Vec<Map>, f64)> {
+    pub(crate) fn apply(&self, cube: &Cube, box_size: f64) -> Result<(Vec<Map>, f64)> {
         let cells = self.cells(cube.side(), box_size)?;
         let slabs = self
             .axes

@@ -129,7 +129,7 @@ impl Shard {
     }
 
     /// One slab; `kind` is one of [`KINDS`].
-    pub(super) fn map(&self, kind: &str, redshift: f64, slab: usize) -> Result<Map> {
+    pub(crate) fn map(&self, kind: &str, redshift: f64, slab: usize) -> Result<Map> {
         let read = || {
             let file = Hdf5::open(&self.path)?;
             let dataset = file.dataset(&format!("z={redshift}/{kind}"))?;

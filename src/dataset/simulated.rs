@@ -8,7 +8,7 @@ use crate::{Cosmology, Result, Seed};
 use rand::RngExt;
 
 /// The limits of Quijote's Latin hypercube.
-const HYPERCUBE: [[f64; 2]; 5] = [[0.1, 0.5], [0.03, 0.07], [0.5, 0.9], [0.8, 1.2], [0.6, 1.0]];
+pub const HYPERCUBE: [[f64; 2]; 5] = [[0.1, 0.5], [0.03, 0.07], [0.5, 0.9], [0.8, 1.2], [0.6, 1.0]];
 /// The cosmologies of its three runs that the paper sets apart (Villaescusa-Navarro et al. 2020).
 const SET_APART: [(usize, [f64; 5]); 3] = [
     (1586, [0.2211, 0.05751, 0.6859, 0.9995, 0.7829]),

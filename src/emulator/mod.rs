@@ -1,14 +1,17 @@
 //! Trained models, as users see them.
 
+mod generate;
+
 use crate::error::{At, bail, ensure};
 use crate::field::math::deviation;
-use crate::field::{Map, Quantity};
-use crate::lognormal::Matched;
-use crate::nn::{Compact, Device, Generator, Input, Labels, values};
+use crate::field::{Map, Quantity, Rings};
+use crate::lognormal::{Matched, Target};
+use crate::nn::{Compact, Device, Generator, Input, Labels, project, values};
 use crate::seed::white_noise;
 use crate::train::{Card, Model, Recipe};
 use crate::{Cosmology, Maps, Result, Seed};
 use std::path::Path;
+use std::sync::Arc;
 
 const CURE: &str = "train a model on maps like these";
 
@@ -25,6 +28,11 @@ impl From<Model> for Emulator {
 impl Emulator {
     /// The most pixels in a map that is emulated.
     pub const MAX_PIXELS: usize = 4096 * 4096;
+
+    /// The model that ships with psigan, for Quijote's hypercube from z = 0 to 3.
+    pub fn shipped() -> Self {
+        Self(Model::shipped())
+    }
 
     /// Loads the folder that training wrote.
     ///
@@ -63,7 +71,9 @@ impl Emulator {
         Ok(())
     }
 
-    fn check_labels(&self, labels: &Labels) -> Result<()> {
+    /// # Errors
+    /// If the redshift or the cosmology is outside what the model was trained on.
+    pub fn check_labels(&self, labels: &Labels) -> Result<()> {
         let [lowest, highest] = self.card().labels.map(|end| end.to_array());
         for (at, (name, asked)) in ["z"].iter().chain(&Cosmology::NAMES).zip(labels.to_array()).enumerate() {
             let (low, high) = (lowest[at], highest[at]);
@@ -71,7 +81,7 @@ impl Emulator {
             let margin = if at == 0 { 0.01 * (1.0 + asked) } else { (0.01 * asked).max(0.05 * (high - low)) };
             if !(low - margin..=high + margin).contains(&asked) {
                 let known = if low == high { low.to_string() } else { format!("{low} to {high}") };
-                bail!("{name} is {asked}, but the model knows only {name} = {known}"; "give the maps' own labels, or {CURE}");
+                bail!("{name} is {asked}, but the model knows only {name} = {known}"; "check {name}, or {CURE}");
             }
         }
         Ok(())
@@ -97,7 +107,7 @@ impl Emulator {
 
     /// An N-body-like map for each lognormal one. Map `i` depends only on its input, its labels, the seed and `i`.
     ///
-    /// A compact model's maps are solved to have their inputs' spectrum and mean. The paper's
+    /// A compact model's maps have their inputs' mean and, in smooth bands of k, their spectrum. The paper's
     /// generator draws no noise, and its maps are left as it makes them.
     ///
     /// # Errors
@@ -130,12 +140,33 @@ impl Emulator {
             Recipe::Compact => {
                 let network = Compact::default();
                 let weights = network.layout().weights(parameters);
-                Matched::new("emulated", lognormal, Some(seed), move |index, map, target, rings| {
-                    check(map)?;
+                let log_field = move |index: usize, map: &Map, rings: &Arc<Rings>| {
                     let noise = white_noise(&mut seed.stream("emulate", index), map.values().len());
                     let input = Input::new(map, rings.clone(), labels[index], noise);
-                    target.reach(rings, rings.fft().forward(&values(network.log_field(&weights, &input))))
-                })
+                    check(map).map(|()| (network.log_field(&weights, &input), input))
+                };
+                if card.format_version == 1 {
+                    // These were trained to be solved ring by ring.
+                    Matched::new("emulated", lognormal, Some(seed), move |index, map, target, rings| {
+                        target.reach(rings, rings.fft().forward(&values(log_field(index, map, rings)?.0)))
+                    })
+                } else {
+                    let rings = Arc::new(Rings::new(lognormal.geometry()));
+                    let mut maps = lognormal.derive(move |index, map| {
+                        let emulate = |target: Target| {
+                            let (log, input) = log_field(index, map, &rings)?;
+                            let mut density = values(project(log, &input, &target).0);
+                            // Single precision cannot tell a density under 6e-8 from none.
+                            density
+                                .iter_mut()
+                                .for_each(|value| *value = value.clamp(f32::EPSILON, f32::INFINITY) - 1.0);
+                            Map::new(map.geometry(), Quantity::Overdensity, density)
+                        };
+                        Target::of(map, &rings).and_then(emulate).at(format_args!("{name}: map {index}"))
+                    });
+                    maps.about.seed = Some(seed);
+                    Matched::unsolved(maps.named("emulated"))
+                }
             }
             Recipe::Paper(settings) => {
                 let network = Generator::new(&settings.generator)?;

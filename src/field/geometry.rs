@@ -39,8 +39,17 @@ impl From<Geometry> for Stored {
 impl Geometry {
     /// The paper's pixel, in Mpc/h.
     pub const PAPER_PIXEL: f64 = 1000.0 / 512.0;
+    /// The depth of its slabs.
+    pub const PAPER_DEPTH: f64 = 62.5;
     /// The most pixels along a side.
     pub const MAX_SIDE: usize = 16_384;
+
+    /// Whether a pixel, and a depth if that is known, are within 1% of the paper's.
+    pub fn is_papers(pixel: f64, depth: Option<f64>) -> bool {
+        [pixel / Self::PAPER_PIXEL, depth.map_or(1.0, |depth| depth / Self::PAPER_DEPTH)]
+            .iter()
+            .all(|ratio| (ratio - 1.0).abs() <= 0.01)
+    }
 
     /// A grid whose longer side is `box_size` Mpc/h.
     ///

@@ -1,6 +1,7 @@
 //! Maps with their geometry, and the Fourier and painting operations on them.
 
 mod cube;
+mod extremes;
 mod fft;
 mod footprint;
 mod geometry;
@@ -13,6 +14,7 @@ pub(crate) mod spline;
 mod warp;
 
 pub use cube::{Cube, CubeModes, Slabs};
+pub use extremes::Reach;
 pub(crate) use fft::fast_size;
 pub use fft::{Fft, Spectrum, frequency};
 pub use footprint::{Footprint, Mask, tapered};

@@ -3,6 +3,8 @@
 use super::atomic;
 use crate::error::ensure;
 use crate::{Error, Result};
+use half::f16;
+use ndarray::{Array2, Axis};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use std::collections::BTreeMap;
@@ -34,10 +36,17 @@ impl Tensors {
     /// # Errors
     /// If it is damaged.
     pub fn read_any(path: &Path) -> Result<Self> {
-        let bytes = std::fs::read(path)?;
-        let (_, header) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
+        Self::parse(&std::fs::read(path)?)
+    }
+
+    /// Reads a file's bytes.
+    ///
+    /// # Errors
+    /// If they are damaged.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
         let settings = header.metadata().as_ref().and_then(|metadata| metadata.get("psigan"));
-        let views = SafeTensors::deserialize(&bytes).map_err(damaged)?.tensors();
+        let views = SafeTensors::deserialize(bytes).map_err(damaged)?.tensors();
         let arrays = views
             .into_iter()
             .map(|(name, view)| (name, (view.dtype(), view.shape().to_vec(), view.data().to_vec())))
@@ -65,6 +74,30 @@ impl Tensors {
             name.into(),
             (Dtype::F32, shape.into(), values.iter().flat_map(|value| value.to_le_bytes()).collect()),
         );
+    }
+
+    /// Adds a table in float16, with each column over its largest size, and those sizes as `<name>.scale`.
+    pub fn set_table(&mut self, name: &str, table: &Array2<f32>) {
+        let scale = table.fold_axis(Axis(0), 1e-30_f32, |largest, value| largest.max(value.abs()));
+        let bytes = (table / &scale).iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect();
+        self.arrays.insert(name.into(), (Dtype::F16, table.shape().into(), bytes));
+        self.set_floats(&format!("{name}.scale"), &[scale.len()], &scale.to_vec());
+    }
+
+    /// The reverse of [`Self::set_table`].
+    ///
+    /// # Errors
+    /// Unless there is such a table, with this many rows.
+    pub fn table(&self, name: &str, rows: usize) -> Result<Array2<f32>> {
+        let (dtype, shape, bytes) = self.array(name)?;
+        ensure!(
+            *dtype == Dtype::F16 && shape.len() == 2 && shape[0] == rows,
+            "the tensor {name} is not a table of {rows} rows"
+        );
+        let (scale, halves) = (self.floats(&format!("{name}.scale"), &shape[1..])?, bytes.as_chunks().0);
+        Ok(Array2::from_shape_fn((rows, shape[1]), |(row, col)| {
+            f16::from_le_bytes(halves[row * shape[1] + col]).to_f32() * scale[col]
+        }))
     }
 
     fn array(&self, name: &str) -> Result<&(Dtype, Vec<usize>, Vec<u8>)> {

@@ -7,7 +7,7 @@ mod solver;
 
 pub use ensemble::Ensemble;
 pub use matched::Matched;
-pub use partner::{Phases, partner, partners};
+pub use partner::{Phases, partner, partners, rough_partner};
 pub use solver::{Reached, TOLERANCE, Target};
 
 use crate::field::{Fft, Geometry, Spectrum};

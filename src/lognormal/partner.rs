@@ -3,7 +3,7 @@
 use super::{Matched, Reached, Target, through_correlation};
 use crate::error::ensure;
 use crate::field::math::deviation;
-use crate::field::{Map, Rings, Spectrum};
+use crate::field::{Map, Quantity, Rings, Spectrum};
 use crate::seed::white_noise;
 use crate::{Maps, Result, Seed};
 use rustfft::num_complex::Complex32;
@@ -14,6 +14,23 @@ use rustfft::num_complex::Complex32;
 /// # Errors
 /// If `phases` is blank.
 pub fn partner(target: &Target, rings: &Rings, phases: &[f32]) -> Result<(Map, Reached)> {
+    target.reach(rings, first_guess(target, rings, phases)?)
+}
+
+/// As [`partner`], but with the spectrum only on average. It serves a spectrum that no lognormal map has.
+///
+/// # Errors
+/// If `phases` is blank.
+pub fn rough_partner(target: &Target, rings: &Rings, phases: &[f32]) -> Result<Map> {
+    Map::new(
+        rings.geometry(),
+        Quantity::Overdensity,
+        target.exponential(rings, first_guess(target, rings, phases)?),
+    )
+}
+
+/// The modes of the logarithm.
+fn first_guess(target: &Target, rings: &Rings, phases: &[f32]) -> Result<Spectrum> {
     ensure!(phases.iter().any(|&value| value != phases[0]), "the field that gives the phases is blank"; "use another, or random phases");
     let mut log = rings.fft().forward(phases);
     // Initial conditions often leave out their shortest waves. Those get arbitrary phases.
@@ -39,7 +56,7 @@ pub fn partner(target: &Target, rings: &Rings, phases: &[f32]) -> Result<(Map, R
         }
     };
     rings.scale(&mut log, &(0..given.len()).map(gain).collect::<Vec<_>>());
-    target.reach(rings, log)
+    Ok(log)
 }
 
 /// Where partners get their Fourier phases.

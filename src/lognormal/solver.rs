@@ -74,6 +74,13 @@ impl Target {
         density
     }
 
+    /// The overdensity with this target's mean, for the modes of a log field.
+    pub(super) fn exponential(&self, rings: &Rings, log: Spectrum) -> Vec<f32> {
+        let mut density = rings.fft().inverse(log);
+        wide!(density.iter_mut().for_each(|value| *value = exp(value.clamp(-25.0, 25.0))));
+        self.overdensity(density)
+    }
+
     /// The closest map that was found, starting from the modes of a log field.
     ///
     /// # Errors
@@ -184,9 +191,7 @@ impl Output {
 
 impl Round {
     fn new(target: &Target, rings: &Rings, log: Spectrum) -> Self {
-        let mut density = rings.fft().inverse(log.clone());
-        wide!(density.iter_mut().for_each(|value| *value = exp(value.clamp(-25.0, 25.0))));
-        Self { log, output: Output::new(target, rings, target.overdensity(density)) }
+        Self { output: Output::new(target, rings, target.exponential(rings, log.clone())), log }
     }
 
     /// The next log field. Rings that no gain can fix are marked in `moved`, if `may_move`.

@@ -13,8 +13,7 @@ use std::time::{Duration, Instant};
 
 /// The seed of the run that has begun in a folder, if one has.
 pub fn seed_in(folder: &Path) -> Option<crate::Seed> {
-    let description = std::fs::read_to_string(folder.join(crate::io::atomic::SETTINGS)).ok()?;
-    description.split_once("Seed(")?.1.split_once(')')?.0.parse().ok().map(crate::Seed)
+    Run::seed_of(&std::fs::read_to_string(folder.join(crate::io::atomic::SETTINGS)).ok()?)
 }
 
 /// Runs a simulation. Writes `snapshot_z<redshift>.hdf5` for each redshift and `linear_field.npy`,

@@ -112,6 +112,11 @@ impl Run {
         )
     }
 
+    /// The seed in what [`Self::describe`] gave.
+    pub fn seed_of(description: &str) -> Option<Seed> {
+        description.split_once("Seed(")?.1.split_once(')')?.0.parse().ok().map(Seed)
+    }
+
     /// The linear δ, grown to today, at the nodes of the starting lattice.
     pub fn linear_field(&self) -> Cube {
         linear_field(&self.power.at_redshift(0.0), self.particles, self.box_size, self.seed, self.amplitudes)

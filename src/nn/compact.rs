@@ -1,18 +1,23 @@
-//! The compact generator: learned filters, a Zel'dovich warp, second-order terms and a U-Net.
+//! The compact generator: learned filters, a Zel'dovich warp, second-order terms, a U-Net, and painting.
 
 use super::fourier::Kernel::{self, Displacement, Gradient, Same, ShearCross, ShearPlus};
-use super::fourier::{Filter, Normalise, Paint, RingPower};
+use super::fourier::{Filter, Paint};
 use super::layers::Linear;
 use super::operation::Operation;
+
+use super::blur::Blur;
 use super::unet::UNet;
-use super::{Labels, Layout, Weights, tensor};
+use super::weights::{Slot, Start};
+use super::{Labels, Layout, Parameters, Weights, tensor};
+use crate::Result;
 use crate::field::math::deviation;
 use crate::field::{Map, Rings};
-use crate::lognormal::Target;
+use crate::io::safetensors::Tensors;
+
 use burn::tensor::{Device, Tensor, activation::silu};
 use std::sync::Arc;
 
-const EMBEDDING: usize = 32;
+pub(super) const EMBEDDING: usize = 32;
 /// Each radial gain is piecewise linear in √k between this many knots.
 const KNOTS: usize = 12;
 /// Each gain at the start of training, against k over the Nyquist frequency. They filter the
@@ -29,11 +34,13 @@ const FACTORS: [&[(usize, Kernel)]; 2] = [
 
 /// A lognormal map as the generator takes it.
 pub struct Input {
-    rings: Arc<Rings>,
+    pub(super) rings: Arc<Rings>,
     /// ln(1+δ), less its mean.
-    log: Vec<f32>,
+    pub(super) log: Vec<f32>,
     noise: Vec<f32>,
     labels: Labels,
+    /// The mean of the logarithm.
+    pub(super) level: f32,
     /// The rms of the logarithm.
     pub contrast: f32,
 }
@@ -44,7 +51,7 @@ impl Input {
         let mut log = map.log_density();
         let mean = crate::field::math::mean(&log) as f32;
         log.iter_mut().for_each(|value| *value -= mean);
-        Self { rings, contrast: (deviation(&log) as f32).max(1e-6), log, noise, labels }
+        Self { rings, level: mean, contrast: (deviation(&log) as f32).max(1e-6), log, noise, labels }
     }
 
     /// The labels and the contrast, each of order one across the paper's hypercube.
@@ -64,22 +71,44 @@ impl Input {
     }
 }
 
+/// Two layers that turn an input's labels and contrast into a row of [`EMBEDDING`] numbers.
+#[derive(Clone, Debug)]
+pub(super) struct Embedding([Linear; 2]);
+
+impl Embedding {
+    pub fn new(layout: &mut Layout) -> Self {
+        Self(
+            [("embed.first", 7), ("embed.second", EMBEDDING)]
+                .map(|(name, inputs)| Linear::new(layout, name, [inputs, EMBEDDING], 1.5)),
+        )
+    }
+
+    pub fn of(&self, weights: &Weights, input: &Input) -> Tensor<2> {
+        self.0.iter().fold(tensor(input.features(), [1, 7], &weights.device()), |row, layer| {
+            silu(layer.of(weights, row))
+        })
+    }
+}
+
 /// The layers. Their weights are passed in.
 #[derive(Clone, Debug)]
 pub struct Compact {
     layout: Layout,
-    embed: [Linear; 2],
+    embed: Embedding,
     knots: Linear,
     unet: UNet,
+    /// The shares in which the last blur and the last painting are taken.
+    shares: Slot,
 }
 
 impl Default for Compact {
     fn default() -> Self {
         let mut layout = Layout::default();
-        let embed = [("embed.first", 7), ("embed.second", EMBEDDING)]
-            .map(|(name, inputs)| Linear::new(&mut layout, name, [inputs, EMBEDDING], 1.5));
+        let embed = Embedding::new(&mut layout);
         let knots = Linear::new(&mut layout, "knots", [EMBEDDING, FIRST_GAINS.len() * KNOTS], 0.0);
-        Self { unet: UNet::new(&mut layout, 8, EMBEDDING), layout, embed, knots }
+        let unet = UNet::new(&mut layout, 8, EMBEDDING);
+        let shares = layout.add("shares".into(), [2, 1], Start::Rows(&[0.95, 0.8]));
+        Self { layout, embed, knots, unet, shares }
     }
 }
 
@@ -87,6 +116,22 @@ impl Compact {
     /// Its weights' names and shapes.
     pub fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    /// Reads the weights of format version 1, whose generator ends with the U-Net.
+    ///
+    /// # Errors
+    /// As [`Layout::load`].
+    pub(crate) fn load_unpainted(&self, file: &Tensors) -> Result<Parameters> {
+        self.layout.start(crate::Seed(0), |name, [rows, cols]| {
+            Ok(Some(match name {
+                "shares" => vec![0.0; rows],
+                "exit.weight" | "exit.bias" => {
+                    file.floats(name, &[rows, 4])?.iter().flat_map(|&value| [value, 0.0, 0.0]).collect()
+                }
+                _ => file.floats(name, &[rows, cols])?,
+            }))
+        })
     }
 
     /// A row of ring gains for each filter. None passes the mean.
@@ -109,10 +154,7 @@ impl Compact {
         let (device, rings) = (weights.device(), &input.rings);
         let shape @ [rows, cols] = rings.geometry().shape();
         let map = |values: &[f32]| tensor(values.to_vec(), [1, rows, cols], &device);
-        let embedding = self
-            .embed
-            .iter()
-            .fold(tensor(input.features(), [1, 7], &device), |row, layer| silu(layer.of(weights, row)));
+        let embedding = self.embed.of(weights, input);
         let gains = self.gains(weights, &embedding, rings, &device);
         let filter = |field: Tensor<3>, kernels| -> Tensor<3> {
             Filter(rings.clone(), kernels).of_two(field, gains.clone())
@@ -139,39 +181,19 @@ impl Compact {
             pair(3),
             map(&input.noise),
         ];
-        let correction =
+        let outputs =
             self.unet.of(weights, Tensor::cat(channels, 0).permute([1, 2, 0]).unsqueeze(), &embedding);
-        warped + correction.reshape([1, rows, cols]) * input.contrast
-    }
+        let outputs = outputs.reshape([rows, cols, UNet::OUTPUTS]).permute([2, 0, 1]) * input.contrast;
+        let outputs = Tensor::cat(vec![warped + part(&outputs, 0), outputs.narrow(0, 1, 2)], 0);
 
-    /// A differentiable stand-in for [`Target::reach`]: a few rounds of ring rescaling. Gives
-    /// ln(1+δ), and the mean square of ln(reached / target) over modes before the first round.
-    pub fn project(mut log: Tensor<3>, input: &Input, target: &Target) -> (Tensor<3>, Tensor<1>) {
-        const ROUNDS: usize = 4;
-        let (device, rings) = (log.device(), &input.rings);
-        let row = |values: Vec<f32>| tensor(values, [1, rings.counts().len()], &device);
-        let normalised =
-            |log: Tensor<3>| -> Tensor<3> { Normalise(rings.geometry().shape()).of(log.clamp(-25.0, 25.0)) };
-        let floor = 1e-9 * rings.geometry().pixel().powi(2);
-        let wanted = row(target
-            .power
-            .iter()
-            .map(|power| (power / (1.0 + target.mean).powi(2) + floor).ln() as f32)
-            .collect());
-        let modes = row(rings
-            .counts()
-            .iter()
-            .enumerate()
-            .map(|(ring, count)| if ring == 0 { 0.0 } else { (2.0 * count) as f32 / input.log.len() as f32 })
-            .collect());
-        let mut first_miss = None;
-        for _ in 0..ROUNDS {
-            let power: Tensor<2> = RingPower(rings.clone(), 1).of(normalised(log.clone()).exp());
-            let miss = (power + floor).log() - wanted.clone();
-            first_miss.get_or_insert_with(|| (miss.clone() * miss.clone() * modes.clone()).sum());
-            // Less than the square root, since the peaks answer a gain more than linearly.
-            log = Filter(rings.clone(), &[(0, Same)]).of_two(log, (miss.clamp(-2.0, 2.0) * -0.4).exp());
-        }
-        (normalised(log) + target.mean.ln_1p(), first_miss.expect("there is a first round"))
+        // In voids, the warp's stretched lattice and the U-Net's four pixels to a place would show as grids.
+        let share = |at: usize| weights.get(self.shares).narrow(0, at, 1).clamp(0.0, 0.98).unsqueeze::<3>();
+        let blurred: Tensor<3> = Blur(outputs.dims()).of(outputs.clone());
+        let outputs = outputs.clone() + (blurred - outputs) * share(0);
+
+        // An N-body map is points of mass under a spline. Ending the same way gives haloes their shape.
+        let mass = part(&outputs, 0).clamp(-25.0, 25.0).exp();
+        let painted: Tensor<3> = Paint(shape).of_two(outputs.narrow(0, 1, 2), mass.clone());
+        (painted * share(1) + mass * (1.0_f32 - share(1))).log()
     }
 }

@@ -1,7 +1,7 @@
 //! The operations of [`crate::field`] as burn operations.
 
 use super::operation::{Inputs, Operation};
-use crate::field::math::{exp, sum_of, wide};
+use crate::field::math::{dot, exp, mean, wide};
 use crate::field::{Rings, Spectrum, Warp};
 use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
@@ -172,23 +172,27 @@ impl Operation for Paint {
     }
 }
 
-/// Takes a log field. Gives it less the constant that makes its exponential average to one.
+/// Takes a log field. Gives its exponential, over the mean of that.
 #[derive(Debug)]
-pub(super) struct Normalise(pub [usize; 2]);
+pub(super) struct Density(pub [usize; 2]);
 
-impl Operation for Normalise {
+impl Operation for Density {
     fn shape(&self) -> Vec<usize> {
         vec![1, self.0[0], self.0[1]]
     }
 
     fn forward(&self, [log, ..]: Inputs) -> Vec<f32> {
-        let constant = (wide!(sum_of(log, exp)) / log.len() as f64).ln() as f32;
-        log.iter().map(|value| value - constant).collect()
+        let mut density = log.to_vec();
+        wide!(density.iter_mut().for_each(|value| *value = exp(value.clamp(-25.0, 25.0))));
+        let scale = mean(&density).recip() as f32;
+        wide!(density.iter_mut().for_each(|value| *value *= scale));
+        density
     }
 
-    fn backward(&self, [log, ..]: Inputs, gradient: &[f32], _: [bool; 3]) -> Vec<Vec<f32>> {
-        let share = wide!(sum_of(gradient, |value| value) / sum_of(log, exp)) as f32;
-        vec![wide!(log.iter().zip(gradient).map(|(&log, gradient)| gradient - share * exp(log)).collect())]
+    fn backward(&self, inputs: Inputs, gradient: &[f32], _: [bool; 3]) -> Vec<Vec<f32>> {
+        let density = self.forward(inputs);
+        let along = (dot([&density, gradient]) / density.len() as f64) as f32;
+        vec![density.iter().zip(gradient).map(|(density, gradient)| density * (gradient - along)).collect()]
     }
 }
 
@@ -208,7 +212,7 @@ mod tests {
             assert_adjoint(&Filter(rings.clone(), kernels), &[rows * cols, 2 * rings.counts().len()]);
             assert_adjoint(&RingPower(rings, 2), &[2 * rows * cols]);
             assert_adjoint(&Paint([rows, cols]), &[2 * rows * cols, rows * cols]);
-            assert_adjoint(&Normalise([rows, cols]), &[rows * cols]);
+            assert_adjoint(&Density([rows, cols]), &[rows * cols]);
         }
     }
 

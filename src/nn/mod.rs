@@ -1,5 +1,6 @@
 //! Networks on burn. They work on periodic maps of any size, with channels last.
 
+mod blur;
 mod compact;
 mod conv;
 mod convnext;
@@ -14,8 +15,10 @@ mod labels;
 mod layers;
 mod norm;
 mod operation;
+mod patches;
 mod pointwise;
 mod product;
+mod projection;
 mod resample;
 mod resnet;
 mod unet;
@@ -27,6 +30,8 @@ pub use convnext::{Generator, GeneratorSettings};
 pub use critic::{Context, Critic, CriticSettings};
 pub use device::devices;
 pub use labels::Labels;
+pub use patches::PatchCritic;
+pub use projection::project;
 pub use resnet::ResNet;
 pub use weights::{Layout, Parameters, Weights};
 

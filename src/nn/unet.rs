@@ -6,19 +6,18 @@ use super::pointwise::Activation;
 use super::resample::Resample;
 use super::{Layout, Weights};
 use burn::tensor::Tensor;
-use std::array::from_fn;
 
 const WIDTHS: [usize; 3] = [32, 48, 64];
 
 /// Modulation by the labels (FiLM, Perez et al. 2018), SiLU, and a 3×3 convolution.
 #[derive(Clone, Debug)]
-struct Modulated {
+pub(super) struct Modulated {
     film: Linear,
     convolution: Linear,
 }
 
 impl Modulated {
-    fn new(
+    pub fn new(
         layout: &mut Layout,
         name: &str,
         embedding: usize,
@@ -31,7 +30,7 @@ impl Modulated {
         }
     }
 
-    fn of(&self, weights: &Weights, map: Tensor<4>, embedding: &Tensor<2>) -> Tensor<4> {
+    pub fn of(&self, weights: &Weights, map: Tensor<4>, embedding: &Tensor<2>) -> Tensor<4> {
         let active = Activation(map.dims()).of_two(map, self.film.of(weights, embedding.clone()));
         self.convolution.of_patches(weights, active)
     }
@@ -53,30 +52,39 @@ impl Residual {
     }
 }
 
-/// Takes one channel, and takes out its mean at each place in the coarsest pixel. The U-Net treats
-/// those places differently, which would leave a checkerboard. This is its own adjoint.
-#[derive(Debug)]
-struct Unpattern([usize; 2]);
+/// Takes out each channel's mean at each place in a cell of `period`² pixels. The U-Net treats those
+/// places differently, which would leave a checkerboard. This is its own adjoint.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Unpattern {
+    pub shape: [usize; 4],
+    pub period: usize,
+}
 
 impl Operation for Unpattern {
     fn shape(&self) -> Vec<usize> {
-        vec![1, self.0[0], self.0[1], 1]
+        self.shape.into()
     }
 
     fn forward(&self, [map, ..]: Inputs) -> Vec<f32> {
-        const PERIOD: usize = 1 << WIDTHS.len();
-        let ([rows, cols], mut sums, mut map) = (self.0, [[0.0; PERIOD]; PERIOD], map.to_vec());
-        for (row, values) in map.chunks_exact(cols).enumerate() {
-            values
-                .iter()
-                .enumerate()
-                .for_each(|(col, &value)| sums[row % PERIOD][col % PERIOD] += f64::from(value));
+        let (Self { shape: [_, rows, cols, channels], period }, mut map) = (*self, map.to_vec());
+        let mut sums = vec![vec![0.0; period * channels]; period];
+        for (row, line) in map.chunks_exact(cols * channels).enumerate() {
+            for run in line.chunks(period * channels) {
+                sums[row % period].iter_mut().zip(run).for_each(|(sum, &value)| *sum += f64::from(value));
+            }
         }
-        let count = |side: usize, at: usize| (at..side).step_by(PERIOD).len() as f64;
-        let means: [[f32; PERIOD]; PERIOD] =
-            from_fn(|row| from_fn(|col| (sums[row][col] / (count(rows, row) * count(cols, col))) as f32));
-        for (values, means) in map.chunks_exact_mut(cols).zip(means.iter().cycle()) {
-            values.iter_mut().zip(means.iter().cycle()).for_each(|(value, mean)| *value -= mean);
+        let count = |side: usize, at: usize| (at..side).step_by(period).len() as f64;
+        let of_row = |(row, sums): (usize, &Vec<f64>)| -> Vec<f32> {
+            sums.iter()
+                .enumerate()
+                .map(|(at, sum)| (sum / (count(rows, row) * count(cols, at / channels))) as f32)
+                .collect()
+        };
+        let means: Vec<Vec<f32>> = sums.iter().enumerate().map(of_row).collect();
+        for (line, means) in map.chunks_exact_mut(cols * channels).zip(means.iter().cycle()) {
+            for run in line.chunks_mut(period * channels) {
+                run.iter_mut().zip(means).for_each(|(value, mean)| *value -= mean);
+            }
         }
         map
     }
@@ -95,7 +103,7 @@ struct Level {
     after: Residual,
 }
 
-/// Takes a map of several channels to a map of one, which starts as zero.
+/// Takes a map of several channels to one of [`UNet::OUTPUTS`], which start as zero.
 #[derive(Clone, Debug)]
 pub(super) struct UNet {
     entry: Linear,
@@ -105,6 +113,8 @@ pub(super) struct UNet {
 }
 
 impl UNet {
+    pub const OUTPUTS: usize = 3;
+
     pub fn new(layout: &mut Layout, channels: usize, embedding: usize) -> Self {
         let entry = Linear::new(layout, "entry", [9 * 4 * channels, WIDTHS[0]], 1.0);
         let levels = WIDTHS.windows(2).enumerate().map(|(depth, widths)| Level {
@@ -117,11 +127,11 @@ impl UNet {
             entry,
             levels: levels.collect(),
             middle: Residual::new(layout, "middle", embedding, WIDTHS[2]),
-            exit: Modulated::new(layout, "exit", embedding, [WIDTHS[0], 4], 0.0),
+            exit: Modulated::new(layout, "exit", embedding, [WIDTHS[0], 4 * Self::OUTPUTS], 0.0),
         }
     }
 
-    /// From `[1, rows, cols, channels]` to `[1, rows, cols, 1]`.
+    /// From `[1, rows, cols, channels]` to `[1, rows, cols, OUTPUTS]`.
     pub fn of(&self, weights: &Weights, map: Tensor<4>, embedding: &Tensor<2>) -> Tensor<4> {
         let shape @ [_, rows, cols, _] = map.dims();
         let mut map = self.entry.of_patches(weights, Resample::fold(shape).of(map));
@@ -136,9 +146,9 @@ impl UNet {
             let finer: Tensor<4> = Resample::unfold(skip.dims()).of(level.up.of(weights, map));
             map = level.after.of(weights, finer + skip, embedding);
         }
-        let finest: Tensor<4> =
-            Resample::unfold([1, rows, cols, 1]).of(self.exit.of(weights, map, embedding));
-        Unpattern([rows, cols]).of(finest)
+        let shape = [1, rows, cols, Self::OUTPUTS];
+        let finest: Tensor<4> = Resample::unfold(shape).of(self.exit.of(weights, map, embedding));
+        Unpattern { shape, period: 1 << WIDTHS.len() }.of(finest)
     }
 }
 
@@ -149,9 +159,9 @@ mod tests {
 
     #[test]
     fn a_pattern_of_the_coarsest_pixel_is_taken_out() {
-        let (operation, cell) = (Unpattern([21, 30]), random(0, 64));
-        let pattern: Vec<f32> = (0..630).map(|at| cell[at / 30 % 8 * 8 + at % 30 % 8]).collect();
+        let (operation, cell) = (Unpattern { shape: [1, 21, 30, 2], period: 8 }, random(0, 128));
+        let pattern: Vec<f32> = (0..1260).map(|at| cell[at / 60 % 8 * 16 + at % 60 % 16]).collect();
         assert!(operation.forward([&pattern; 3]).iter().all(|value| value.abs() < 1e-6));
-        assert_adjoint(&operation, &[630]);
+        assert_adjoint(&operation, &[1260]);
     }
 }

@@ -27,10 +27,14 @@ pub struct Chart {
     pub logarithmic: [bool; 2],
     /// The range of x, if not the curves' own.
     pub x_range: Option<[f64; 2]>,
+    /// The range of y, if not the curves' own.
+    pub y_range: Option<[f64; 2]>,
     /// Shades y within this of zero, and keeps the axis within 30 times as much.
     pub tolerance: Option<f64>,
     /// What is drawn.
     pub curves: Vec<Curve>,
+    /// What is drawn under that, dashed and with no errors.
+    pub dashed: Vec<Curve>,
 }
 
 #[derive(Clone, Copy)]
@@ -100,6 +104,24 @@ impl ValueFormatter<f64> for Axis {
     }
 }
 
+/// The pieces of a line that lie between two values of y.
+fn clipped(points: impl Iterator<Item = (f64, f64)>, [low, high]: [f64; 2]) -> Vec<Vec<(f64, f64)>> {
+    let (points, mut pieces) = (points.collect::<Vec<_>>(), Vec::<Vec<(f64, f64)>>::new());
+    for (a, b) in
+        points.iter().zip(points.iter().skip(1)).filter(|(a, b)| a.1.max(b.1) >= low && a.1.min(b.1) <= high)
+    {
+        let [from, to] = [*a, *b].map(|end| match end.1.clamp(low, high) {
+            y if y == end.1 => end,
+            y => (a.0 + (b.0 - a.0) * (y - a.1) / (b.1 - a.1), y),
+        });
+        match pieces.last_mut() {
+            Some(piece) if piece.last() == Some(&from) => piece.push(to),
+            _ => pieces.push(vec![from, to]),
+        }
+    }
+    pieces
+}
+
 impl Chart {
     pub(super) fn draw<B: DrawingBackend>(&self, area: &Area<B>) -> Drawn<B> {
         let shown = |point: &&[f64; 3]| {
@@ -120,6 +142,8 @@ impl Chart {
             self.logarithmic[1],
             0.06,
         );
+
+        let y = Axis { ends: self.y_range.unwrap_or(y.ends), ..y };
 
         let mut builder = ChartBuilder::on(area);
         builder
@@ -145,22 +169,46 @@ impl Chart {
             )])?;
             chart.draw_series(LineSeries::new(x.ends.map(|x| (x, 0.0)), COLOURS[0]))?;
         }
+        // Parts that are off the scale are left out.
+        let pieces = |curve: &Curve| {
+            clipped(curve.points.iter().filter(shown).map(|point| (point[0], point[1])), y.ends)
+        };
+        for curve in &self.dashed {
+            for piece in pieces(curve) {
+                chart.draw_series(DashedLineSeries::new(
+                    piece,
+                    5,
+                    4,
+                    COLOURS[curve.colour % COLOURS.len()].stroke_width(1),
+                ))?;
+            }
+        }
         for curve in &self.curves {
             let (colour, points) = (COLOURS[curve.colour % COLOURS.len()], curve.points.iter().filter(shown));
             let edge = |side: usize| points.clone().map(move |point| (point[0], reach(point)[side]));
             let line = points.clone().map(|point| (point[0], point[1]));
             if curve.points.len() > 1 {
-                chart.draw_series([Polygon::new(
-                    edge(0).chain(edge(1).rev()).collect::<Vec<_>>(),
-                    colour.mix(0.2).filled(),
-                )])?;
-                chart.draw_series(LineSeries::new(line.clone(), colour.stroke_width(2)))?;
+                let (all, inside) =
+                    (points.clone().collect::<Vec<_>>(), |point: &[f64; 3]| y.range().contains(&point[1]));
+                for run in all.chunk_by(|a, b| inside(a) && inside(b)).filter(|run| run.len() > 1) {
+                    let edge = |side: usize| run.iter().map(move |point| (point[0], reach(point)[side]));
+                    chart.draw_series([Polygon::new(
+                        edge(0).chain(edge(1).rev()).collect::<Vec<_>>(),
+                        colour.mix(0.2).filled(),
+                    )])?;
+                }
+                for piece in pieces(curve) {
+                    chart.draw_series(LineSeries::new(piece, colour.stroke_width(2)))?;
+                }
             } else {
                 chart
                     .draw_series(LineSeries::new(edge(0).chain(edge(1)), colour.mix(0.4).stroke_width(6)))?;
             }
             chart.draw_series(
-                line.filter(|_| curve.points.len() <= 20).map(|point| Circle::new(point, 3, colour.filled())),
+                line.filter(|point| {
+                    curve.points.len() <= 20 && (curve.points.len() == 1 || y.range().contains(&point.1))
+                })
+                .map(|point| Circle::new(point, 3, colour.filled())),
             )?;
         }
         Ok(())

@@ -12,7 +12,7 @@ fn shades(map: &Map) -> Vec<f32> {
 }
 
 /// The ends of a colour scale that suits a map.
-pub(super) fn colour_range(map: &Map) -> [f32; 2] {
+pub fn colour_range(map: &Map) -> [f32; 2] {
     let mut shades = shades(map);
     let last = (shades.len() - 1) as f64;
     [0.001, 0.999]

@@ -9,7 +9,10 @@ mod panels;
 
 pub use chart::{Chart, Curve};
 pub use figure::{Cell, Figure};
+pub use images::colour_range;
 pub use page::{Exhibit, Page, write_pages};
+#[cfg(feature = "nn")]
+pub(crate) use page::{class, write_index};
 
 use plotters::style::RGBColor;
 

@@ -110,7 +110,7 @@ pub fn write_pages(sets: &[Set], outcome: &Outcome, folder: &Path) -> Result<()>
     if outcome.whole().is_some() { Ok(()) } else { write_index(TITLE, &list, folder) }
 }
 
-fn write_index(title: &str, body: &Markup, folder: &Path) -> Result<()> {
+pub(crate) fn write_index(title: &str, body: &Markup, folder: &Path) -> Result<()> {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -135,7 +135,7 @@ fn write_index(title: &str, body: &Markup, folder: &Path) -> Result<()> {
     atomic::write(&folder.join("index.html"), page.into_string())
 }
 
-fn class(verdict: crate::Verdict) -> String {
+pub(crate) fn class(verdict: crate::Verdict) -> String {
     verdict.to_string().to_lowercase()
 }
 

@@ -3,7 +3,7 @@
 use super::{Cell, Chart, Curve, Exhibit, Figure, Page, images};
 use crate::field::Quantity;
 use crate::stats::{Column, Panel};
-use crate::validate::{Judgement, Pair};
+use crate::validate::{Judgement, Pair, Sampling};
 
 fn percentages(colour: usize, x: &[f64], difference: &[f64], noise: &[f64]) -> Curve {
     Curve {
@@ -14,6 +14,14 @@ fn percentages(colour: usize, x: &[f64], difference: &[f64], noise: &[f64]) -> C
             .zip(noise)
             .map(|((&x, difference), noise)| [x, 100.0 * difference, 100.0 * noise])
             .collect(),
+    }
+}
+
+impl Curve {
+    /// A candidate's difference from its reference, in percent.
+    pub fn of_difference(colour: usize, candidate: &Column, reference: &Column, sampling: &Sampling) -> Self {
+        let difference = Pair::of(candidate, reference).difference(sampling);
+        percentages(colour, &difference.x, &difference.value.to_vec(), &difference.noise().to_vec())
     }
 }
 
@@ -68,7 +76,7 @@ impl Page<'_> {
     }
 
     /// Each statistic over its residuals, as in Figure 5 of Bhambra et al. 2024.
-    pub(super) fn statistics(&self) -> Figure {
+    pub(crate) fn statistics(&self) -> Figure {
         let cell = |reference: Column| {
             let (series, logarithmic) = (reference.series, reference.series.panel == Panel::Logarithmic);
             let means = self.exhibits().enumerate().filter_map(|(colour, exhibit)| {
@@ -85,13 +93,11 @@ impl Page<'_> {
             });
             let differences =
                 self.candidates.iter().zip(1..).filter_map(|((exhibit, comparison), colour)| {
-                    let difference = Pair::of(&exhibit.statistics.column(&series.key)?, &reference)
-                        .difference(comparison.sampling());
-                    Some(percentages(
+                    Some(Curve::of_difference(
                         colour,
-                        &difference.x,
-                        &difference.value.to_vec(),
-                        &difference.noise().to_vec(),
+                        &exhibit.statistics.column(&series.key)?,
+                        &reference,
+                        comparison.sampling(),
                     ))
                 });
             let x_range = Some([series.x[0], series.x[series.x.len() - 1]]);

@@ -72,10 +72,29 @@ impl Plan {
         spectrum
     }
 
-    fn measure_map(&self, map: &Map) -> Vec<f32> {
+    /// Each series' bins in turn, for a map of the planned geometry.
+    pub(crate) fn measure_map(&self, map: &Map) -> Vec<f32> {
         let spectrum = self.spectrum(map.values());
         let values = self.estimators.iter().flat_map(|estimator| estimator.measure(map, &spectrum));
         values.zip(&self.gains).map(|(value, gain)| (value * gain) as f32).collect()
+    }
+
+    /// Statistics of overdensities from a row of each series' bins for each independent unit.
+    /// Two that are made so are paired row by row.
+    #[cfg(feature = "nn")]
+    pub(crate) fn statistics(&self, name: &str, values: Array2<f32>) -> Result<Statistics> {
+        ensure!(values.ncols() == self.gains.len(), "{name}: the stored statistics do not fill their bins");
+        Ok(Statistics {
+            name: name.into(),
+            geometry: self.geometry,
+            quantity: crate::field::Quantity::Overdensity,
+            binning: self.binning.clone(),
+            origins: (0..values.nrows() as u64).collect(),
+            groups: None,
+            negative_densities: Vec::new(),
+            series: self.series.clone(),
+            values,
+        })
     }
 
     /// Measures each map of a stack, holding only a few at a time.

@@ -61,14 +61,10 @@ impl Examples {
             (shape.map(|side| rng.random_range(0..side)), rng.random(), rows == cols && rng.random());
         let moved = |maps: &Maps| maps.get(index).map(|map| map.moved(shift, flip, transpose));
         let truth = moved(&self.truth)?;
-        let lognormal = match &self.lognormal {
-            Some(lognormal) => moved(lognormal)?,
-            None => {
-                let target =
-                    Target::of(&truth, rings).at(format_args!("{}: map {index}", self.truth.name()))?;
-                partner(&target, rings, &white_noise(rng, rows * cols))?.0
-            }
-        };
+        let lognormal = self.lognormal.as_ref().map(moved).unwrap_or_else(|| {
+            let target = Target::of(&truth, rings).at(format_args!("{}: map {index}", self.truth.name()))?;
+            Ok(partner(&target, rings, &white_noise(rng, rows * cols))?.0)
+        })?;
         Ok([lognormal, truth])
     }
 }

@@ -7,12 +7,15 @@ mod learner;
 mod log;
 mod model;
 pub mod paper;
+mod regression;
 mod saliency;
 mod settings;
+mod spectra;
 mod trainer;
 
 pub use data::Data;
-pub use model::{Card, Model};
+pub use model::{AnyCritic, Card, Model};
 pub use saliency::Saliency;
 pub use settings::{Budget, Recipe, Run, Settings};
+pub use spectra::{Predictor, Spectra};
 pub use trainer::train;

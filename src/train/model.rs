@@ -1,22 +1,23 @@
 //! Trained models, as they are stored.
 
-use super::{Recipe, Run};
+use super::{Predictor, Recipe, Run};
 use crate::Result;
-use crate::error::{At, bail, ensure};
+use crate::error::{At, ensure};
 use crate::field::Geometry;
 use crate::io::safetensors::Tensors;
-use crate::nn::{Compact, Critic, Generator, Labels, Layout, Parameters};
+use crate::nn::{Compact, Critic, Generator, Labels, Layout, Parameters, PatchCritic};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
-pub(super) const FORMAT_VERSION: u64 = 1;
+pub(super) const FORMAT_VERSION: u64 = 2;
+const CURE: &str = "give the folder that psigan train wrote";
 /// What each network's file is called.
 pub(super) const NETWORKS: [&str; 2] = ["generator", "critic"];
 
 /// What a model was trained on, and how.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Card {
-    pub(super) format_version: u64,
+    pub(crate) format_version: u64,
     /// The version that trained it.
     pub psigan_version: String,
     /// Its data, recipe, budget and seed.
@@ -39,15 +40,39 @@ pub struct Card {
     pub selected: usize,
     /// Its weighted error on the validation maps, in percent, if it was selected by that.
     pub validation_error: Option<f64>,
+    /// What predicts their spectra, if they have the paper's pixel and depth.
+    pub predictor: Option<Predictor>,
+}
+
+/// The critic of either preset.
+#[derive(Clone, Debug)]
+pub enum AnyCritic {
+    /// The compact generator's.
+    Compact(Box<PatchCritic>),
+    /// Psi-GAN's.
+    Paper(Box<Critic>),
+}
+
+impl AnyCritic {
+    /// Its weights' names and shapes.
+    pub fn layout(&self) -> &Layout {
+        match self {
+            Self::Compact(critic) => critic.layout(),
+            Self::Paper(critic) => critic.layout(),
+        }
+    }
 }
 
 impl Card {
-    fn critic(&self) -> Result<Critic> {
+    fn critic(&self) -> Result<AnyCritic> {
         let Recipe::Paper(settings) = &self.run.recipe else {
-            bail!("this is a compact model, which has no critic"; "give one trained with --preset paper");
+            ensure!(self.format_version > 1, "this compact model is of format version 1, which has no critic"; "train it again");
+            return Ok(AnyCritic::Compact(Box::default()));
         };
         let [rows, cols] = self.shape;
-        Critic::new(&settings.critic, Geometry::new(rows, cols, rows.max(cols) as f64 * self.pixel)?)
+        let critic =
+            Critic::new(&settings.critic, Geometry::new(rows, cols, rows.max(cols) as f64 * self.pixel)?)?;
+        Ok(AnyCritic::Paper(critic.into()))
     }
 
     /// Writes one of [`NETWORKS`] in a folder.
@@ -64,13 +89,15 @@ impl Card {
         file.write(&folder.join(format!("{network}.safetensors")))
     }
 
-    fn read(path: &Path) -> Result<(Self, Tensors)> {
-        const CURE: &str = "give the folder that psigan train wrote";
+    fn of(file: &Tensors) -> Result<Self> {
+        crate::io::json::parse(&file.settings, FORMAT_VERSION, CURE)
+    }
+
+    fn read(path: &Path) -> Result<Tensors> {
         let unfinished = path.with_file_name("checkpoint.safetensors");
         ensure!(path != unfinished && (path.is_file() || !unfinished.exists()), "this run is unfinished"; "repeat its command; with --preset paper, --steps 1 ends it at once with its best epoch");
         ensure!(path.is_file(), "there is no model here"; "{CURE}");
-        let file = Tensors::read(path)?;
-        Ok((crate::io::json::parse(&file.settings, FORMAT_VERSION, CURE)?, file))
+        Tensors::read(path)
     }
 }
 
@@ -92,34 +119,53 @@ impl Model {
     /// If the file is missing, damaged, or from a later psigan.
     pub fn load(model: &Path) -> Result<Self> {
         let path = if model.is_file() { model.to_owned() } else { model.join(Self::FILE) };
-        let read = || -> Result<Self> {
-            let (card, file) = Card::read(&path)?;
-            let parameters = match &card.run.recipe {
-                Recipe::Compact => Compact::default().layout().load("", &file)?,
-                Recipe::Paper(settings) => Generator::new(&settings.generator)?.layout().load("", &file)?,
-            };
-            Ok(Self { card, parameters })
+        Card::read(&path).and_then(|file| Self::of(&file)).at(path.display())
+    }
+
+    /// The compact model in `models/`, which serves Quijote's hypercube from z = 0 to 3.
+    pub fn shipped() -> Self {
+        let file = Tensors::parse(include_bytes!("../../models/generator.safetensors"));
+        file.and_then(|file| Self::of(&file)).expect("the shipped model is whole")
+    }
+
+    fn of(file: &Tensors) -> Result<Self> {
+        let card = Card::of(file)?;
+        let parameters = match &card.run.recipe {
+            Recipe::Compact if card.format_version == 1 => Compact::default().load_unpainted(file)?,
+            Recipe::Compact => Compact::default().layout().load("", file)?,
+            Recipe::Paper(settings) => Generator::new(&settings.generator)?.layout().load("", file)?,
         };
-        read().at(path.display())
+        Ok(Self { card, parameters })
     }
 
     /// Reads the critic that lies with this model's generator, given the same path as [`Self::load`].
     ///
     /// # Errors
     /// If it is missing, damaged, or from another run.
-    pub fn load_critic(&self, model: &Path) -> Result<(Critic, Parameters)> {
-        let critic = self.card.critic().at(model.display())?;
+    pub fn load_critic(&self, model: &Path) -> Result<(AnyCritic, Parameters)> {
         let path = if model.is_file() {
             model.with_file_name("critic.safetensors")
         } else {
             model.join("critic.safetensors")
         };
-        let read = || {
-            let (card, file) = Card::read(&path)?;
-            ensure!(card == self.card, "this critic is from another run than the generator beside it");
-            critic.layout().load("", &file)
-        };
-        let parameters = read().at(path.display())?;
+        self.critic_in(|| Card::read(&path)).at(path.display())
+    }
+
+    /// The critic of [`Self::shipped`].
+    ///
+    /// # Errors
+    /// If this is another model.
+    pub fn shipped_critic(&self) -> Result<(AnyCritic, Parameters)> {
+        self.critic_in(|| Tensors::parse(include_bytes!("../../models/critic.safetensors")))
+    }
+
+    fn critic_in(&self, read: impl Fn() -> Result<Tensors>) -> Result<(AnyCritic, Parameters)> {
+        let (critic, file) = (self.card.critic()?, read()?);
+        ensure!(
+            Card::of(&file)? == self.card,
+            "this critic is from another run than the generator beside it"
+        );
+        let parameters = critic.layout().load("", &file)?;
         Ok((critic, parameters))
     }
 }

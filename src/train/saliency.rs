@@ -1,23 +1,27 @@
 //! Where the critic looks: SmoothGrad² (Hooker et al. 2019), as in section 4.4 of Bhambra et al. 2024.
 
-use super::Model;
+use super::{AnyCritic, Model};
 use crate::error::ensure;
-use crate::field::{Map, Quantity};
+use crate::field::{Map, Quantity, Rings};
 use crate::io::atomic;
-use crate::nn::{Critic, Device, Labels, Weights, tensor, values};
+use crate::nn::{Device, Input, Labels, Weights, tensor, values};
 use crate::plot::{Cell, Chart, Curve, Figure};
 use crate::seed::white_noise;
 use crate::stats::{Binning, Statistics};
 use crate::{Maps, Result, Seed};
+use burn::tensor::Tensor;
 use std::path::Path;
+use std::sync::Arc;
 
 /// The most redshifts that the figure shows.
 const SHOWN: usize = 5;
 
+type Row = (f64, f64, f64, Option<f64>);
+
 /// A trained critic, and how its gradient is smoothed.
 #[derive(Clone, Debug)]
 pub struct Saliency {
-    critic: Critic,
+    critic: AnyCritic,
     weights: Weights,
     shape: [usize; 2],
     /// The noisy copies of each map. The paper has 256.
@@ -32,7 +36,16 @@ impl Saliency {
     /// # Errors
     /// As [`Model::load_critic`].
     pub fn load(model: &Model, path: &Path, device: &Device) -> Result<Self> {
-        let (critic, parameters) = model.load_critic(path)?;
+        Self::of(model, Some(path), device)
+    }
+
+    /// The same, or with no path the shipped model's.
+    ///
+    /// # Errors
+    /// As [`Model::load_critic`] and [`Model::shipped_critic`].
+    pub fn of(model: &Model, path: Option<&Path>, device: &Device) -> Result<Self> {
+        let (critic, parameters) =
+            path.map_or_else(|| model.shipped_critic(), |path| model.load_critic(path))?;
         let weights = critic.layout().weights(&parameters.on(device));
         Ok(Self { critic, weights, shape: model.card.shape, samples: 256, noise: 0.2 })
     }
@@ -40,11 +53,11 @@ impl Saliency {
     /// For each emulated map, the mean square of the score's gradient with respect to ln(1+δ).
     ///
     /// # Errors
-    /// If the maps are not of the training maps' shape, or the smoothing is out of range.
+    /// If Psi-GAN's critic is given another shape than it was trained on, or the smoothing is out of range.
     pub fn maps(&self, emulated: &Maps, lognormal: &Maps, labels: &[Labels], seed: Seed) -> Result<Maps> {
         let (geometry, [rows, cols]) = (emulated.geometry(), self.shape);
         ensure!(
-            geometry.shape() == self.shape,
+            geometry.shape() == self.shape || matches!(self.critic, AnyCritic::Compact(_)),
             "{}: the maps are {geometry}, but this critic takes only {rows}×{cols}",
             lognormal.name()
         );
@@ -64,14 +77,27 @@ impl Saliency {
         );
         let (own, source, lognormal, labels) =
             (self.clone(), emulated.clone(), lognormal.clone(), labels.to_vec());
+        let ([rows, cols], rings) = (geometry.shape(), Arc::new(Rings::new(geometry)));
         let at_once = ((1 << 20) / geometry.pixels()).clamp(1, 32);
         let saliency = move |index: usize| {
             let (device, log, mut rng) =
                 (own.weights.device(), source.get(index)?.log_density(), seed.stream("saliency", index));
-            let context = own.critic.context(
-                tensor(lognormal.get(index)?.log_density(), [1, rows, cols, 1], &device),
-                &labels[index..=index],
-            );
+            let partner = lognormal.get(index)?;
+            let gradient = |maps: Tensor<4>| match &own.critic {
+                AnyCritic::Compact(critic) => critic.gradient(
+                    &own.weights,
+                    maps,
+                    &Input::new(&partner, rings.clone(), labels[index], Vec::new()),
+                    |scores| scores,
+                ),
+                AnyCritic::Paper(critic) => {
+                    let context = critic.context(
+                        tensor(partner.log_density(), [1, rows, cols, 1], &device),
+                        &labels[index..=index],
+                    );
+                    critic.gradient(&own.weights, maps.clone(), &context.repeated(maps.dims()[0]))
+                }
+            };
             let mut mean = vec![0.0; log.len()];
             for first in (0..own.samples).step_by(at_once) {
                 let count = at_once.min(own.samples - first);
@@ -79,11 +105,7 @@ impl Saliency {
                     .into_iter()
                     .zip(log.iter().cycle())
                     .map(|(noise, log)| log + own.noise * noise);
-                let gradient = own.critic.gradient(
-                    &own.weights,
-                    tensor(noisy.collect(), [count, rows, cols, 1], &device),
-                    &context.repeated(count),
-                );
+                let gradient = gradient(tensor(noisy.collect(), [count, rows, cols, 1], &device));
                 mean.iter_mut()
                     .zip(values(gradient.square().sum_dim(0)))
                     .for_each(|(mean, sum)| *mean += sum / own.samples as f32);
@@ -97,12 +119,9 @@ impl Saliency {
         emulated.groups().map_or(Ok(maps.clone()), |groups| maps.grouped(groups.into()))
     }
 
-    /// Writes `spectra.csv`, with each redshift's mean P(k) of the saliency maps over its highest
-    /// value, and a figure of those beside the first emulated map and its saliency.
-    ///
-    /// # Errors
-    /// If a map cannot be read, or a file written.
-    pub fn write_spectra(saliency: &Maps, emulated: &Maps, labels: &[Labels], folder: &Path) -> Result<()> {
+    /// Each redshift's mean P(k) of the saliency maps over its highest value: as a figure of up to
+    /// five redshifts, and as rows of the redshift, k, that power and its error.
+    pub(crate) fn spectra(saliency: &Maps, labels: &[Labels]) -> Result<(Figure, Vec<Row>)> {
         let geometry = saliency.geometry();
         let all = Statistics::measure(
             saliency,
@@ -133,7 +152,7 @@ impl Saliency {
                 legend.push(format!("z = {redshift}"));
             }
         }
-        atomic::write_csv(&folder.join("spectra.csv"), &["redshift", "k", "power", "error"], rows)?;
+
         let spectra = Chart {
             title: "Spectrum of the saliency".into(),
             labels: [geometry.wavenumber_label().into(), "P(k) / its highest".into()],
@@ -141,20 +160,34 @@ impl Saliency {
             curves,
             ..Chart::default()
         };
-        let cells = vec![
+
+        let cells = vec![Cell::Chart(spectra)];
+        Ok((
+            Figure {
+                name: "saliency".into(),
+                caption: String::new(),
+                legend,
+                columns: 1,
+                cell_size: [800, 440],
+                cells,
+            },
+            rows,
+        ))
+    }
+
+    /// Writes `spectra.csv`, with each redshift's mean P(k) of the saliency maps over its highest
+    /// value, and a figure of those beside the first emulated map and its saliency.
+    ///
+    /// # Errors
+    /// If a map cannot be read, or a file written.
+    pub fn write_spectra(saliency: &Maps, emulated: &Maps, labels: &[Labels], folder: &Path) -> Result<()> {
+        let (spectra, rows) = Self::spectra(saliency, labels)?;
+        atomic::write_csv(&folder.join("spectra.csv"), &["redshift", "k", "power", "error"], rows)?;
+        let maps = [
             Cell::of_map(&format!("emulated, z = {}", labels[0].redshift), emulated.get(0)?),
             Cell::of_map("saliency", saliency.get(0)?),
-            Cell::Chart(spectra),
         ];
-        Figure {
-            name: "saliency".into(),
-            caption: String::new(),
-            legend,
-            columns: 3,
-            cell_size: [530, 560],
-            cells,
-        }
-        .write(folder)
-        .map(drop)
+        let cells = maps.into_iter().chain(spectra.cells).collect();
+        Figure { columns: 3, cell_size: [530, 560], cells, ..spectra }.write(folder).map(drop)
     }
 }

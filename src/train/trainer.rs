@@ -4,7 +4,7 @@ use super::checkpoint::{Checkpoint, Progress};
 use super::data::Examples;
 use super::learner::Learner;
 use super::model::{FORMAT_VERSION, NETWORKS};
-use super::{Budget, Card, Data, Model, Recipe, Run, Settings, compact, log, paper};
+use super::{Budget, Card, Data, Model, Predictor, Recipe, Run, Settings, compact, log, paper};
 use crate::error::{At, bail};
 use crate::io::atomic;
 use crate::nn::{Device, Labels, Layout, Parameters};
@@ -89,6 +89,7 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
     // Find out now if the folder cannot be written.
     drop(atomic::Draft::new(&path)?);
 
+    let predictor = Predictor::fit(objective.examples())?;
     let (bar, earlier) =
         (progress::bar("training", 1000), state.progress.seconds.last().copied().unwrap_or(0.0));
     let clock = || earlier + started.elapsed().as_secs_f64();
@@ -129,7 +130,7 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
     objective.finish(&mut state)?;
     log::write(&state.progress, objective.terms(), folder)?;
 
-    let card = card(state.progress, objective.examples());
+    let card = card(state.progress, objective.examples(), predictor);
     // The generator goes last, since it marks the run as finished.
     for ((name, layout), learner) in NETWORKS.iter().zip(&networks).zip(&state.learners).rev() {
         card.save(name, layout, &learner.kept, folder)?;
@@ -140,7 +141,7 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
     Ok(Model { card, parameters: state.learners[0].kept.on(&Device::flex()) })
 }
 
-fn card(progress: Progress, Examples { truth, labels, .. }: &Examples) -> Card {
+fn card(progress: Progress, Examples { truth, labels, .. }: &Examples, predictor: Option<Predictor>) -> Card {
     Card {
         format_version: FORMAT_VERSION,
         psigan_version: env!("CARGO_PKG_VERSION").into(),
@@ -154,6 +155,7 @@ fn card(progress: Progress, Examples { truth, labels, .. }: &Examples) -> Card {
         selected: progress.best().map_or(progress.losses.len(), |epoch| epoch.step),
         validation_error: progress.best().map(|epoch| epoch.error),
         run: progress.run,
+        predictor,
     }
 }
 

@@ -9,10 +9,10 @@ use serde::Serialize;
 use std::fmt;
 use std::path::Path;
 
-/// The chance that an error over the tolerance passes.
-const FALSE_PASS: f64 = 0.025;
-/// The chance that errors within the tolerance fail, over all tests together.
-const FALSE_FAIL: f64 = 0.01;
+/// The gap, times √simulations, that noise exceeds on one side with this chance.
+fn gap(chance: f64) -> f64 {
+    (-chance.ln() / 2.0).sqrt()
+}
 
 /// One test of coverage.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -49,7 +49,8 @@ impl CoverageTest {
     /// How far the interval reaches down and up, times √simulations. Noise can raise the gap at any
     /// level (Dvoretzky, Kiefer and Wolfowitz), but must lower it at the one worst level (Hoeffding).
     fn reach(tests: usize) -> [f64; 2] {
-        [FALSE_FAIL / (2 * tests) as f64, FALSE_PASS].map(|chance| (-chance.ln() / 2.0).sqrt())
+        let super::Levels { below, above } = super::Levels::sharing(0.01, tests);
+        [below, above].map(gap)
     }
 
     /// How often the region of this credibility holds the truth, and the standard error of that.
@@ -111,7 +112,7 @@ impl Coverage {
     /// The simulations with which perfect posteriors pass nine times in ten, or more often.
     pub fn simulations_needed(&self) -> usize {
         let tests = self.tests().count();
-        let noise = (-(0.1 / (2 * tests) as f64).ln() / 2.0).sqrt();
+        let noise = gap(0.1 / (2 * tests) as f64);
         ((noise + CoverageTest::reach(tests)[1]) / self.tolerance.value()).powi(2).ceil() as usize
     }
 

@@ -108,7 +108,7 @@ impl Posteriors {
         let found = self.each(seed, &format!("rank {parameter}"), |at, samples, rng| {
             let samples = samples.column(parameter).mapv(f64::from);
             let rank = place(truth[at], samples.iter().copied(), rng);
-            [rank, median_and_error(samples.to_vec())[0] - truth[at], samples.std(1.0)]
+            [rank, super::spread::median(samples.view()) - truth[at], samples.std(1.0)]
         });
         let [ranks, misses, mut deviations] =
             [0, 1, 2].map(|part| found.iter().map(|found| found[part]).collect::<Vec<f64>>());

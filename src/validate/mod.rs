@@ -15,7 +15,7 @@ mod posteriors;
 mod pqmass;
 mod regression;
 mod rules;
-mod spread;
+pub(crate) mod spread;
 mod table;
 
 pub use checks::Check;

@@ -20,7 +20,7 @@ pub(super) fn scatter_key(key: &str) -> String {
     format!("{SCATTER}_{key}")
 }
 
-fn median(values: ArrayView1<f64>) -> f64 {
+pub(super) fn median(values: ArrayView1<f64>) -> f64 {
     let (mut values, count) = (values.to_vec(), values.len());
     [(count - 1) / 2, count / 2]
         .map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1)
@@ -31,7 +31,7 @@ fn median(values: ArrayView1<f64>) -> f64 {
 
 /// Each map's distance from its stack's median (Brown & Forsythe 1974). The mean of that is
 /// proportional to the standard deviation, and unlike it keeps an honest error bar on heavy tails.
-pub(super) fn scatter(series: &Series, pair: &Pair) -> (Series, Pair) {
+pub(crate) fn scatter(series: &Series, pair: &Pair) -> (Series, Pair) {
     let floor = FLOOR * pair.values[1].abs().mean_axis(Axis(0)).expect("there are maps");
     let values = pair.values.each_ref().map(|values| {
         let (medians, count) = (values.map_axis(Axis(0), median), values.nrows() as f64);
@@ -46,7 +46,7 @@ pub(super) fn scatter(series: &Series, pair: &Pair) -> (Series, Pair) {
 }
 
 /// Each value's rank, turned into a unit normal. Ties share their middle rank.
-fn normal_scores(values: ArrayView1<f64>) -> Array1<f64> {
+pub(crate) fn normal_scores(values: ArrayView1<f64>) -> Array1<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_unstable_by(f64::total_cmp);
     let scores = values.map(|value| {
@@ -57,8 +57,14 @@ fn normal_scores(values: ArrayView1<f64>) -> Array1<f64> {
     &scores / scores.pow2().mean().unwrap_or(0.0).sqrt().max(1e-9)
 }
 
-/// The correlation between bands of P(k) that are 1, 2, 3… apart, of their normal scores. Each
-/// map's value is that correlation plus the map's first-order effect on it.
+/// The correlation of two lists of normal scores, plus each map's first-order effect on it.
+pub(crate) fn correlation_effects(a: &Array1<f64>, b: &Array1<f64>) -> Array1<f64> {
+    let products = a * b;
+    let correlation = products.mean().unwrap_or(0.0);
+    products - ((a.pow2() + b.pow2()) / 2.0 - 1.0) * correlation
+}
+
+/// The correlation between bands of P(k) that are 1, 2, 3… apart, of their normal scores.
 pub(super) fn correlation(power: &Pair, units: usize) -> (Series, Pair) {
     let varies = |band: &usize| {
         let column = power.values[1].column(*band);
@@ -71,12 +77,7 @@ pub(super) fn correlation(power: &Pair, units: usize) -> (Series, Pair) {
         let mut effects = Array2::zeros((values.nrows(), lags));
         for (lag, mut column) in (1..).zip(effects.columns_mut()) {
             for (a, b) in scores.iter().zip(&scores[lag..]) {
-                let products = a * b;
-                let correlation = products.mean().unwrap_or(0.0);
-                column.scaled_add(
-                    ((bands.len() - lag) as f64).recip(),
-                    &(products - ((a.pow2() + b.pow2()) / 2.0 - 1.0) * correlation),
-                );
+                column.scaled_add(((bands.len() - lag) as f64).recip(), &correlation_effects(a, b));
             }
         }
         effects

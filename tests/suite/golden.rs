@@ -5,7 +5,7 @@ use psigan::lognormal::{Phases, partners};
 use psigan::stats::{Binning, Bins, Statistics};
 use psigan::{Seed, Tolerance, compare};
 
-fn assert_golden(name: &str, text: &str) {
+pub fn assert_golden(name: &str, text: &str) {
     insta::with_settings!({snapshot_path => "../../golden", prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!(name, text);
     });

@@ -12,6 +12,8 @@ mod further_statistics;
 mod gadget;
 mod gallery;
 mod gate;
+#[cfg(feature = "nn")]
+mod generate;
 mod golden;
 mod gravity;
 mod lognormal;
@@ -19,6 +21,8 @@ mod painting;
 #[cfg(feature = "nn")]
 mod paper;
 mod real_data;
+#[cfg(feature = "nn")]
+mod report;
 mod simulation;
 mod statistics;
 #[cfg(feature = "nn")]

@@ -262,11 +262,11 @@ fn unfit_settings_devices_and_models_are_refused() {
 
     desk.run(0, &format!("{TRAIN} --steps 1 -o model"));
     desk.run(0, &format!("{TRAIN} --steps 2 -o other"));
-    desk.run(0, "train slabs.h5 --steps 1 -o compact");
+
     desk.write("odd.npy", npy_f32(&[62, 62], skewed([62, 62], 0.5, -1.0, 1).values()));
     desk.refuses("emulate odd.npy --model model --box-size 121 --redshift 0 -o out.npy", &["multiples of 4"]);
     desk.refuses("emulate slabs.h5 --model model/critic.safetensors -o out.npy", &["critic.safetensors"]);
-    desk.refuses("saliency slabs.h5 --model compact -o out", &["no critic"]);
+
     desk.write("model/critic.safetensors", desk.read("other/critic.safetensors"));
     desk.refuses("saliency slabs.h5 --model model -o out", &["another run"]);
 }
@@ -277,7 +277,7 @@ fn a_model_trained_on_a_dataset_emulates_its_test_split_and_shows_its_saliency()
     desk.write("two.txt", "0.3 0.05 0.7 1 0.7\n0.3 0.05 0.7 1 0.9\n".repeat(3));
     desk.run(0, "dataset --simulate 6 --cosmologies two.txt --particles 32 --box-size 62.5 --steps 4 --redshift 0,1 --reserved-boxes 0 --test-fraction 0.3 --validation-fraction 0.3 -o pairs");
     desk.run(0, "train pairs --preset paper --config tiny.toml --steps 24 --seed 1 -o model");
-    desk.refuses("train pairs -o compact", &["several cosmologies"]);
+
     desk.run(0, "export pairs --split test --format h5 -o test");
     desk.refuses("emulate test/lognormal.h5 --model model -o out.h5", &["--labels"]);
     desk.run(0, "emulate test/lognormal.h5 --model model --labels test/labels.csv -o out.h5");
@@ -301,7 +301,11 @@ fn a_model_trained_on_a_dataset_emulates_its_test_split_and_shows_its_saliency()
     (saliency.samples, saliency.noise) = (40, 0.0);
     let found = saliency.maps(&emulated, &lognormal, &labels, Seed(1)).unwrap().get(1).unwrap();
     let (pixel, &highest) = found.values().iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1)).unwrap();
-    let (critic, parameters) = model.load_critic(&desk.path("model")).unwrap();
+    let (psigan::train::AnyCritic::Paper(critic), parameters) =
+        model.load_critic(&desk.path("model")).unwrap()
+    else {
+        panic!("it is Psi-GAN")
+    };
     let context = critic
         .context(tensor(lognormal.get(1).unwrap().log_density(), [1, 32, 32, 1], &device), &labels[1..2]);
     let score = |step: f32| {

@@ -111,3 +111,46 @@ fn a_class_table_makes_maps_and_replaces_the_built_in_spectrum() {
             && (scaled.at(0.01) / class.at(0.01) * class.at(1.0) / scaled.at(1.0) - 1.0).abs() < 1e-6
     );
 }
+
+#[test]
+#[ignore = "needs PSIGAN_DATA"]
+#[cfg(feature = "nn")]
+fn generated_maps_have_quijotes_power_through_the_slab() {
+    use psigan::cosmology::slab_power;
+    use psigan::field::{Rings, Spectrum};
+    use psigan::nn::Labels;
+    let (emulator, rings) = (psigan::Emulator::shipped(), Rings::new(geometry([512; 2])));
+    let geometry = rings.geometry();
+    // The maps carry the cubic spline's window, and Quijote's table does not.
+    let windows = Spectrum::<f64>::from_fn([512; 2], |row, col| {
+        geometry
+            .wavevector(row, col)
+            .map(|k| Spline::Pcs.window(k * geometry.pixel()).powi(2))
+            .iter()
+            .product::<f64>()
+            .into()
+    });
+    let windows = rings.average(|at| windows.modes[at].re);
+    for (redshift, column) in [(0.0, 2), (1.0, 3), (3.0, 4)] {
+        let quijote = PowerTable::read(data("quijote/fiducial_power.txt"), column).unwrap();
+        let expected =
+            emulator.spectra(&Labels { cosmology: Cosmology::FIDUCIAL, redshift }, &rings).unwrap().mean();
+        let maps = emulator.generate(&Cosmology::FIDUCIAL, redshift, 24, Seed(1)).unwrap();
+        let powers = maps.collect("", |map| Ok(rings.power(&rings.fft().forward(map.values())))).unwrap();
+        let mut worst = [0.0_f64; 2];
+        for (ring, &k) in rings.wavenumbers().iter().enumerate().skip(1).filter(|(_, k)| **k <= 1.0) {
+            let miss = expected[ring] / (slab_power(|k| quijote.at(k), k, 62.5) * windows[ring]) - 1.0;
+            worst[usize::from(k > 0.5)] = worst[usize::from(k > 0.5)].max(miss.abs());
+        }
+        println!("z = {redshift}: {worst:.3?}");
+        assert!(worst[0] < 0.04 && worst[1] < 0.07, "z = {redshift}: {worst:?}");
+        // The maps themselves average to what is expected, within their noise.
+        for band in [8..24, 24..80, 80..160] {
+            let ratio = |power: &Vec<f64>| {
+                band.clone().map(|ring| power[ring] / expected[ring]).sum::<f64>() / band.len() as f64
+            };
+            let (mean, error) = mean_and_error(&powers.iter().map(ratio).collect::<Vec<_>>());
+            assert!((mean - 1.0).abs() < 4.0 * error, "z = {redshift}, rings {band:?}: {mean} ± {error}");
+        }
+    }
+}

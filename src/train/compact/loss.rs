@@ -1,120 +1,158 @@
 //! The compact generator's loss, between a generated map and the N-body map whose spectrum it has.
 
-use super::summaries::{Bispectra, Peaks};
-use super::wasserstein::{Margins, Patches, distance};
-use crate::field::math::{deviation, exp};
-use crate::field::{Fft, Map};
-use crate::stats::{Binning, Bins, Statistics};
-use crate::{Maps, Result};
+use super::summaries::{Bispectra, Concentration, Directions, Extrema, Field, Gradient, Summary};
+use super::wasserstein::{Patches, distance};
+use crate::Result;
+use crate::field::{Map, Rings};
+use crate::nn::Labels;
+use crate::stats::Extremum;
+use crate::train::data::Examples;
+use crate::train::regression::Basis;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
+use std::sync::Arc;
 
 const PIXEL_WEIGHT: f32 = 3.0;
 const PATCH_WEIGHT: f32 = 1.0;
-const PEAK_WEIGHT: f64 = 0.1;
-const BISPECTRUM_WEIGHT: f64 = 0.02;
 const FILTERS: usize = 12;
 
+/// One mean of each summary's difference would let errors cancel between cosmologies, redshifts
+/// and slabs. So there is a running mean of its product with each of these functions of them.
+const FUNCTIONS: usize = 6;
+/// The share of a step in each such mean. The trends are smaller than the mean, and need more maps.
+const RATES: [f64; FUNCTIONS] = [0.12, 0.04, 0.04, 0.04, 0.04, 0.04];
+
 pub(super) struct Loss {
-    fft: Fft,
-    peaks: Peaks,
-    bispectra: Bispectra,
+    rings: Arc<Rings>,
+    basis: Basis,
+    /// Each with its weight.
+    summaries: Vec<(f64, Box<dyn Summary>)>,
 }
 
 /// The loss of one map.
 pub(super) struct Scored {
-    /// The Wasserstein terms.
+    /// The terms that depend on this map alone.
     pub value: f64,
     /// The gradient with respect to ln(1+δ).
     pub gradient: Vec<f32>,
-    /// The summaries' differences, for the running mean.
+    /// Each summary's difference times each function, for the running means.
     pub differences: Vec<f64>,
 }
 
+/// What the functions are made of. They depend on the N-body map only through its spectrum.
+fn features(truth: &Field, labels: &Labels) -> [f64; FUNCTIONS - 1] {
+    let rings = truth.squares.len();
+    let level = |part: std::ops::Range<usize>| {
+        (truth.squares[part].iter().sum::<f64>() / (truth.log.len() * rings) as f64).ln()
+    };
+    let (large, small) = (level(1..rings / 5), level(rings / 5..rings));
+    [
+        large + small,
+        (large + small).powi(2),
+        small - large,
+        labels.cosmology.omega_m,
+        1.0 / (1.0 + labels.redshift),
+    ]
+}
+
 impl Loss {
-    pub fn new(maps: &Maps) -> Result<Self> {
-        let sample = maps.sample(256, 1 << 22);
-        let statistics = Statistics::measure(&sample, &Binning::new(Bins::Gate, &sample)?)?;
-        let usual = statistics
-            .column("peak_counts")
-            .expect("peaks are measured")
-            .mean()
-            .into_iter()
-            .flatten()
-            .collect();
-        Ok(Self {
-            fft: Fft::new(maps.geometry().shape()),
-            peaks: Peaks::new(&statistics.binning.peaks, usual),
-            bispectra: Bispectra::new(maps.geometry())?,
-        })
+    pub fn new(examples: &Examples, rings: Arc<Rings>) -> Result<Self> {
+        let most = ((1 << 23) / rings.geometry().pixels()).min(509);
+        let sample =
+            examples.select(&crate::maps::spread_evenly(examples.truth.count(), most).collect::<Vec<_>>())?;
+        let fields =
+            sample.truth.collect("choosing bins", |map| Ok(Field::new(map.log_density(), &rings)))?;
+        let rows: Vec<_> =
+            fields.iter().zip(&sample.labels).map(|(field, labels)| features(field, labels)).collect();
+        // A few maps, or large ones, differ too little for a trend to be told.
+        let basis = Basis::new(if rows.len() < 32 { &rows[..1] } else { &rows[..] });
+        let summaries: Vec<(f64, Box<dyn Summary>)> = vec![
+            (0.3, Box::new(Extrema::new(Extremum::Peak, &fields))),
+            (0.1, Box::new(Extrema::new(Extremum::Minimum, &fields))),
+            (0.05, Box::new(Bispectra::new(rings.geometry())?)),
+            (0.01, Box::new(Concentration(rings.clone()))),
+            (0.2, Box::new(Directions::new(rings.clone()))),
+        ];
+        Ok(Self { rings, basis, summaries })
     }
 
-    /// The number of summaries.
-    pub fn summaries(&self) -> usize {
-        self.peaks.len() + self.bispectra.len()
+    /// The number of running means.
+    pub fn means(&self) -> usize {
+        FUNCTIONS * self.summaries.iter().map(|(_, summary)| summary.len()).sum::<usize>()
     }
 
-    /// Scores the generated ln(1+δ), given the running mean of the summaries' differences.
-    pub fn score(&self, log: &[f32], truth: &Map, running: &[f64], rng: &mut ChaCha8Rng) -> Scored {
-        let (shape, true_log) = (self.fft.shape(), truth.log_density());
-        let (margins, true_margins) = (Margins::of(log, shape), Margins::of(&true_log, shape));
-        let (mut gradient, mut of_margins) = (vec![0.0; log.len()], vec![0.0; log.len()]);
+    /// Moves the running means toward one map's differences, which are `share` of a step's.
+    pub fn remember(running: &mut [f64], differences: &[f64], share: f64) {
+        for ((mean, value), rate) in running.iter_mut().zip(differences).zip(RATES.iter().cycle()) {
+            *mean += (value - *mean) * rate * share;
+        }
+    }
+
+    /// Scores the generated ln(1+δ), given the running means.
+    pub fn score(
+        &self,
+        log: &[f32],
+        truth: &Map,
+        labels: &Labels,
+        running: &[f64],
+        rng: &mut ChaCha8Rng,
+    ) -> Scored {
+        let shape = self.rings.geometry().shape();
+        let [ours, truth] = [log.to_vec(), truth.log_density()].map(|log| Field::new(log, &self.rings));
+        let mut gradient = Gradient::zeros(shape);
         let mut value = f64::from(PATCH_WEIGHT)
             * Patches::random(shape, rng).distance(
-                [log, &true_log],
+                [log, &truth.log],
                 FILTERS,
                 rng,
                 PATCH_WEIGHT,
-                &mut gradient,
+                &mut gradient.log,
             );
 
         // Slices of the plane of (value, margin): the first axis, and one at random.
         let angle = rng.random_range(0.0..std::f32::consts::PI);
         for (weight, along, across) in [(PIXEL_WEIGHT, 1.0, 0.0), (1.0, angle.cos(), 2.0 * angle.sin())] {
-            let slice = |log: &[f32], margins: &Margins| -> Vec<f32> {
-                log.iter().zip(&margins.values).map(|(log, margin)| along * log + across * margin).collect()
+            let slice = |field: &Field| -> Vec<f32> {
+                field
+                    .log
+                    .iter()
+                    .zip(&field.margins[0].values)
+                    .map(|(log, margin)| along * log + across * margin)
+                    .collect()
             };
-            let (more, of_slice) = distance(&slice(log, &margins), &slice(&true_log, &true_margins));
+            let (more, of_slice) = distance(&slice(&ours), &slice(&truth));
             value += f64::from(weight) * more;
-            for ((gradient, of_margin), of_slice) in gradient.iter_mut().zip(&mut of_margins).zip(of_slice) {
-                *gradient += weight * along * of_slice;
+            for ((of_log, of_margin), of_slice) in
+                gradient.log.iter_mut().zip(&mut gradient.margins[0]).zip(of_slice)
+            {
+                *of_log += weight * along * of_slice;
                 *of_margin += weight * across * of_slice;
             }
         }
 
-        let (running_peaks, running_bispectra) = running.split_at(self.peaks.len());
-        let pulls = |running: &[f64], weight: f64| -> Vec<f64> {
-            running.iter().map(|mean| 2.0 * weight * mean / running.len() as f64).collect()
-        };
-        let counts =
-            self.peaks.measure(log, &margins).into_iter().zip(self.peaks.measure(&true_log, &true_margins));
-        let mut differences: Vec<f64> = counts.map(|(ours, theirs)| ours - theirs).collect();
-        self.peaks.add_adjoint(
-            log,
-            &margins,
-            &pulls(running_peaks, PEAK_WEIGHT),
-            deviation(&true_log) as f32,
-            [&mut gradient, &mut of_margins],
-        );
-        margins.add_adjoint(&of_margins, &mut gradient);
-
-        let density: Vec<f32> = log.iter().map(|&log| exp(log)).collect();
-        let (spectrum, true_spectrum) = (self.fft.forward(&density), self.fft.forward(truth.values()));
-        let scales = self.bispectra.scales(&true_spectrum);
-        let bispectra =
-            self.bispectra.measure(&spectrum).into_iter().zip(self.bispectra.measure(&true_spectrum));
-        differences.extend(bispectra.zip(&scales).map(|((ours, theirs), scale)| (ours - theirs) * scale));
-        let weights: Vec<f64> = pulls(running_bispectra, BISPECTRUM_WEIGHT)
-            .iter()
-            .zip(&scales)
-            .map(|(pull, scale)| pull * scale)
-            .collect();
-        let of_density = self.fft.inverse(self.bispectra.adjoint(&spectrum, &weights));
-        gradient
-            .iter_mut()
-            .zip(of_density.iter().zip(&density))
-            .for_each(|(gradient, (more, density))| *gradient += more * density);
-        Scored { value, gradient, differences }
+        let functions = self.basis.at(&features(&truth, labels));
+        let mut expected = running
+            .chunks(FUNCTIONS)
+            .map(|means| means.iter().zip(&functions).map(|(mean, function)| mean * function).sum::<f64>());
+        let mut differences = Vec::new();
+        for (weight, summary) in &self.summaries {
+            // One wild map must not steer many steps.
+            let own: Vec<f64> =
+                summary.differences(&ours, &truth).iter().map(|miss| miss.clamp(-10.0, 10.0)).collect();
+            let usual: Vec<f64> = expected.by_ref().take(own.len()).collect();
+            let pulls = if summary.is_stiff() {
+                value += weight * own.iter().map(|miss| miss * miss).sum::<f64>() / own.len() as f64;
+                &own
+            } else {
+                &usual
+            };
+            let pulls: Vec<f64> = pulls.iter().map(|miss| 2.0 * weight * miss / own.len() as f64).collect();
+            summary.add_adjoint(&ours, &truth, &pulls, &mut gradient);
+            differences.extend(
+                own.into_iter().flat_map(|miss| functions.iter().map(move |function| function * miss)),
+            );
+        }
+        Scored { value, gradient: gradient.total(&ours, &self.rings), differences }
     }
 }
 
@@ -126,16 +164,20 @@ mod tests {
     use crate::lognormal::Ensemble;
 
     #[test]
-    fn the_wasserstein_gradient_matches_finite_differences() {
+    fn the_gradient_of_one_maps_terms_matches_finite_differences() {
         let maps = Ensemble::new(|k| 2.0 / (1.0 + k), Geometry::new(32, 41, 80.0).unwrap())
             .unwrap()
             .draw(3, Seed(1))
             .unwrap();
-        let (loss, truth) = (Loss::new(&maps).unwrap(), maps.get(0).unwrap());
+        let labels = Labels { cosmology: crate::Cosmology::FIDUCIAL, redshift: 0.0 };
+        let examples = crate::train::Data::of_maps(&maps, labels).unwrap().training;
+        let (loss, truth) =
+            (Loss::new(&examples, Arc::new(Rings::new(maps.geometry()))).unwrap(), maps.get(0).unwrap());
         let log: Vec<f32> =
             maps.get(1).unwrap().log_density().iter().map(|log| 1.3 * log + 0.4 * log * log).collect();
-        let score =
-            |log: &[f32]| loss.score(log, &truth, &vec![0.0; loss.summaries()], &mut Seed(3).stream("", 0));
+        let score = |log: &[f32]| {
+            loss.score(log, &truth, &labels, &vec![0.0; loss.means()], &mut Seed(3).stream("", 0))
+        };
         let gradient = score(&log).gradient;
         let at = |step: f32| {
             score(&log.iter().zip(&gradient).map(|(log, gradient)| log + step * gradient).collect::<Vec<_>>())

@@ -29,7 +29,7 @@ pub(super) fn distance(sample: &[f32], target: &[f32]) -> (f64, Vec<f32>) {
 }
 
 /// How far each pixel is above its highest neighbour. Peaks are where that is positive.
-pub(super) struct Margins {
+pub struct Margins {
     pub values: Vec<f32>,
     neighbours: Vec<usize>,
 }
