@@ -157,7 +157,7 @@ impl OutputOptions {
     pub fn write_matched(&self, matched: &Matched) -> Result<Verdict> {
         self.write(&matched.maps)?;
         if let Some(worst) = matched.reached().values().map(|reached| reached.residual).reduce(f64::max) {
-            say!("the largest error in any ring's power is {:.3}%", 100.0 * worst);
+            say!("the largest error in any {}'s power is {:.3}%", matched.matched_in(), 100.0 * worst);
         }
         Ok(matched
             .check()

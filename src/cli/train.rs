@@ -54,6 +54,9 @@ pub struct Args {
     /// A TOML file that changes the paper's networks or training
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Start from this model's weights, and not from random ones
+    #[arg(long, value_name = "MODEL")]
+    from: Option<PathBuf>,
     /// Where to train: cpu, cuda, or a list such as cuda:0,cuda:1
     #[arg(long, default_value = "cpu")]
     device: String,
@@ -114,6 +117,7 @@ impl Args {
         };
         let settings = Settings {
             devices: devices(&self.device)?,
+            from: self.from.clone(),
             checkpoint_every: self.checkpoint_seconds.map(Duration::from_secs),
             ..Settings::new(recipe, self.budget.or(budget), self.seed.map(Seed))
         };

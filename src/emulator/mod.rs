@@ -4,14 +4,13 @@ mod generate;
 
 use crate::error::{At, bail, ensure};
 use crate::field::math::deviation;
-use crate::field::{Map, Quantity, Rings};
-use crate::lognormal::{Matched, Target};
-use crate::nn::{Compact, Device, Generator, Input, Labels, project, values};
+use crate::field::{Map, Quantity};
+use crate::lognormal::Matched;
+use crate::nn::{BAND_TOLERANCE, Compact, Device, Generator, Input, Labels, Projected, project, values};
 use crate::seed::white_noise;
 use crate::train::{Card, Model, Recipe};
 use crate::{Cosmology, Maps, Result, Seed};
 use std::path::Path;
-use std::sync::Arc;
 
 const CURE: &str = "train a model on maps like these";
 
@@ -140,33 +139,26 @@ impl Emulator {
             Recipe::Compact => {
                 let network = Compact::default();
                 let weights = network.layout().weights(parameters);
-                let log_field = move |index: usize, map: &Map, rings: &Arc<Rings>| {
-                    let noise = white_noise(&mut seed.stream("emulate", index), map.values().len());
-                    let input = Input::new(map, rings.clone(), labels[index], noise);
-                    check(map).map(|()| (network.log_field(&weights, &input), input))
-                };
-                if card.format_version == 1 {
-                    // These were trained to be solved ring by ring.
+                // Models of format version 1 were trained to be solved ring by ring.
+                let by_rings = card.format_version == 1;
+                let matched =
                     Matched::new("emulated", lognormal, Some(seed), move |index, map, target, rings| {
-                        target.reach(rings, rings.fft().forward(&values(log_field(index, map, rings)?.0)))
-                    })
-                } else {
-                    let rings = Arc::new(Rings::new(lognormal.geometry()));
-                    let mut maps = lognormal.derive(move |index, map| {
-                        let emulate = |target: Target| {
-                            let (log, input) = log_field(index, map, &rings)?;
-                            let mut density = values(project(log, &input, &target).0);
-                            // Single precision cannot tell a density under 6e-8 from none.
-                            density
-                                .iter_mut()
-                                .for_each(|value| *value = value.clamp(f32::EPSILON, f32::INFINITY) - 1.0);
-                            Map::new(map.geometry(), Quantity::Overdensity, density)
-                        };
-                        Target::of(map, &rings).and_then(emulate).at(format_args!("{name}: map {index}"))
+                        check(map)?;
+                        let noise = white_noise(&mut seed.stream("emulate", index), map.values().len());
+                        let input = Input::new(map, rings.clone(), labels[index], noise);
+                        let log = network.log_field(&weights, &input);
+                        if by_rings {
+                            return target.reach(rings, rings.fft().forward(&values(log)));
+                        }
+                        let Projected { density, reached, .. } = project(log, &input, target, 100);
+                        // Single precision cannot tell a density under 6e-8 from none.
+                        let delta = values(density)
+                            .iter()
+                            .map(|value| value.clamp(f32::EPSILON, f32::INFINITY) - 1.0)
+                            .collect();
+                        Ok((Map::new(map.geometry(), Quantity::Overdensity, delta)?, reached))
                     });
-                    maps.about.seed = Some(seed);
-                    Matched::unsolved(maps.named("emulated"))
-                }
+                if by_rings { matched } else { matched.in_bands(BAND_TOLERANCE) }
             }
             Recipe::Paper(settings) => {
                 let network = Generator::new(&settings.generator)?;

@@ -1,6 +1,6 @@
 //! Stacks whose maps are solved to match those of another.
 
-use super::{Reached, Target};
+use super::{Reached, TOLERANCE, Target};
 use crate::error::{At, bail};
 use crate::field::{Map, Rings};
 use crate::{Maps, Result, Seed};
@@ -12,6 +12,8 @@ pub struct Matched {
     /// The maps, solved for as they are read or written.
     pub maps: Maps,
     reached: Arc<Mutex<BTreeMap<usize, Reached>>>,
+    /// The largest error that is accepted, and what it is in.
+    limit: (f64, &'static str),
 }
 
 impl Matched {
@@ -32,12 +34,23 @@ impl Matched {
             Ok(map)
         });
         maps.about.seed = seed;
-        Self { maps: maps.named(name), reached }
+        Self { reached, ..Self::unsolved(maps.named(name)) }
     }
 
     /// Maps that are taken as they come, and so have no record.
     pub fn unsolved(maps: Maps) -> Self {
-        Self { maps, reached: Arc::default() }
+        Self { maps, reached: Arc::default(), limit: (TOLERANCE, "ring") }
+    }
+
+    /// The same maps, for a solver whose record is of bands of k, with this tolerance.
+    #[must_use]
+    pub fn in_bands(self, tolerance: f64) -> Self {
+        Self { limit: (tolerance, "band"), ..self }
+    }
+
+    /// What the record is of: "ring" or "band".
+    pub fn matched_in(&self) -> &'static str {
+        self.limit.1
     }
 
     /// How close each map made so far came, by index.
@@ -51,12 +64,12 @@ impl Matched {
         let missed: Vec<String> = self
             .reached()
             .iter()
-            .filter(|(_, reached)| !reached.converged())
+            .filter(|(_, reached)| reached.residual > self.limit.0)
             .map(|(index, reached)| format!("map {index} by {:.2}%", 100.0 * reached.residual))
             .collect();
         if !missed.is_empty() {
             bail!(
-                "{} maps miss their spectrum by over 0.1% in some ring: {}", missed.len(), missed[..missed.len().min(20)].join(", ");
+                "{} maps miss their spectrum by over {}% in some {}: {}", missed.len(), 100.0 * self.limit.0, self.limit.1, missed[..missed.len().min(20)].join(", ");
                 "they are kept as the closest that was found; if it is one of a few, another --seed may converge"
             );
         }

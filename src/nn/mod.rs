@@ -31,7 +31,7 @@ pub use critic::{Context, Critic, CriticSettings};
 pub use device::devices;
 pub use labels::Labels;
 pub use patches::PatchCritic;
-pub use projection::project;
+pub use projection::{BAND_TOLERANCE, Projected, USUAL_ROUNDS, project};
 pub use resnet::ResNet;
 pub use weights::{Layout, Parameters, Weights};
 

@@ -3,9 +3,9 @@
 use super::fourier::{Density, Filter, Kernel, RingPower};
 use super::operation::Operation;
 use super::unet::Unpattern;
-use super::{Input, tensor};
+use super::{Input, tensor, values};
 use crate::field::Rings;
-use crate::lognormal::Target;
+use crate::lognormal::{Reached, Target};
 use burn::tensor::{Device, Tensor};
 use std::sync::Arc;
 
@@ -61,12 +61,28 @@ impl Bands {
     }
 }
 
+/// The largest relative error in any band's power that counts as converged. Most maps end far under it.
+pub const BAND_TOLERANCE: f64 = 0.05;
+/// The rounds of filtering that every map gets.
+pub const USUAL_ROUNDS: usize = 3;
+
+/// What [`project`] gives.
+pub struct Projected {
+    /// 1+δ.
+    pub density: Tensor<3>,
+    /// The mean square over modes of ln(reached / target), before any change.
+    pub first_miss: Tensor<1>,
+    /// How close it came, in bands.
+    pub reached: Reached,
+}
+
 /// The density for a log field, with the target's mean and, in smooth bands of k, its spectrum.
-/// Its modes of period 2 and 4 are the input's. Also gives the mean square of ln(reached / target) over modes, before any change.
+/// Its modes of period 2 and 4 are the input's. A field that is unlike those of training can need
+/// more than [`USUAL_ROUNDS`], and gets up to `most`.
 ///
 /// Matching each ring would take a rough filter, which smears every cluster into ripples across
 /// the map, and more so the smaller the map is.
-pub fn project(mut log: Tensor<3>, input: &Input, target: &Target) -> (Tensor<3>, Tensor<1>) {
+pub fn project(mut log: Tensor<3>, input: &Input, target: &Target, most: usize) -> Projected {
     let (rings, [_, rows, cols]) = (&input.rings, log.dims());
     let pattern = |density: Tensor<3>| {
         let rest: Tensor<4> = Unpattern { shape: [1, rows, cols, 1], period: 4 }.of(density.clone());
@@ -96,9 +112,16 @@ pub fn project(mut log: Tensor<3>, input: &Input, target: &Target) -> (Tensor<3>
     let partner = density_of(tensor(input.log.clone(), [1, rows, cols], &density.device()));
     density = density.clone() * pattern(partner) / pattern(density);
     // Filtering the density itself finishes at once, but must leave each pixel some of its mass.
-    for _ in 0..3 {
+    let mut rounds = 0;
+    loop {
         let misses = bands.misses(density.clone(), rings);
+        let residual =
+            values(misses.clone()).iter().map(|&miss| f64::from(miss).exp_m1().abs()).fold(0.0, f64::max);
+        if rounds >= USUAL_ROUNDS && (residual <= BAND_TOLERANCE || rounds >= most) {
+            let reached = Reached { residual, rounds, moved_rings: 0 };
+            return Projected { density: density * (1.0 + target.mean), first_miss, reached };
+        }
         density = unit(rescaled(density.clone() - 1.0, misses, 0.5).add_scalar(1.0).max_pair(density * 0.6));
+        rounds += 1;
     }
-    (density * (1.0 + target.mean), first_miss)
 }

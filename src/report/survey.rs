@@ -101,7 +101,7 @@ impl Survey {
         let (card, run) = (&model.card, trials.iter().map(|trial| trial.boxes.len()).sum::<usize>());
         let body = html! {
             p.lead {
-                "This model was trained for " (card.steps) " steps on " (card.maps) " slabs. It is judged on simulated boxes whose slabs are  "
+                "This model was trained for " (card.steps) " steps on " (card.maps) " slabs" @if let Some(start) = &card.run.start { ", after " (start) } ". It is judged on simulated boxes whose slabs are  "
                 "62.5 Mpc/h deep with pixels of 1.95 Mpc/h. A box of 128³ particles gives 12 slabs, and counts as one independent unit. "
                 @if self.model.is_none() { "Its training had none of the shipped test boxes, none of the cosmologies that are set apart, and neither z = 0.25 nor 0.75. " }
                 @if self.scope == Scope::FULL { "Every test box is used. " } @else { "Only the first few test boxes are used, so the noise is large; --full uses them all. " }

@@ -1,11 +1,12 @@
 //! How to train.
 
-use super::{Data, paper};
+use super::{Card, Data, Model, paper};
 use crate::error::ensure;
 use crate::field::Quantity;
-use crate::nn::Device;
+use crate::nn::{Device, Parameters};
 use crate::{Result, Seed};
 use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// When to stop.
@@ -41,6 +42,8 @@ pub struct Run {
     pub budget: Budget,
     /// The seed.
     pub seed: Seed,
+    /// The model whose weights it started from, in words.
+    pub start: Option<String>,
 }
 
 /// How to train.
@@ -56,12 +59,14 @@ pub struct Settings {
     pub checkpoint_every: Option<Duration>,
     /// Where to train. Each batch is shared between them.
     pub devices: Vec<Device>,
+    /// The folder of a model to start from, in place of random weights.
+    pub from: Option<PathBuf>,
 }
 
 impl Settings {
     /// Training on the CPU.
     pub fn new(recipe: Recipe, budget: Budget, seed: Option<Seed>) -> Self {
-        Self { recipe, budget, seed, checkpoint_every: None, devices: vec![Device::flex()] }
+        Self { recipe, budget, seed, checkpoint_every: None, devices: vec![Device::flex()], from: None }
     }
 
     /// What another run has that these settings, on the data so described, do not.
@@ -72,10 +77,32 @@ impl Settings {
         };
         recipe
             .or_else(|| (other.data != data).then(|| format!("other data ({})", other.data)))
+            .or_else(|| (other.start.is_some() != self.from.is_some()).then(|| "another start".into()))
             .or_else(|| (other.budget != self.budget).then(|| format!("a budget of {:?}", other.budget)))
             .or_else(|| {
                 self.seed.is_some_and(|own| own != other.seed).then(|| format!("seed {}", other.seed.0))
             })
+    }
+
+    /// The generator's and the critic's parameters in the model to start from, and that model in words.
+    pub(super) fn start(&self, data: &Data) -> Result<Option<(Vec<Parameters>, String)>> {
+        let Some(path) = &self.from else { return Ok(None) };
+        let model = Model::load(path)?;
+        let Card { run, steps, maps, shape, .. } = &model.card;
+        let fits = match (&run.recipe, &self.recipe) {
+            (Recipe::Paper(old), Recipe::Paper(new)) => {
+                old.generator == new.generator
+                    && old.critic == new.critic
+                    && *shape == data.training.truth.geometry().shape()
+            }
+            (old, new) => old == new,
+        };
+        ensure!(fits, "{}: this model has other networks", path.display(); "give its --preset, and for Psi-GAN its --config and maps of its size");
+        let earlier = run.start.as_ref().map_or(String::new(), |earlier| format!(", after {earlier}"));
+        Ok(Some((
+            vec![model.parameters.clone(), model.load_critic(path)?.1],
+            format!("{steps} steps on {maps} maps{earlier}"),
+        )))
     }
 
     pub(super) fn check(&self, data: &Data) -> Result<()> {

@@ -74,7 +74,11 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
         })?
     } else {
         let seed = settings.seed.unwrap_or_else(Seed::fresh);
-        let learners = objective.start(seed)?.into_iter().map(|start| Learner::new(start.on(device)));
+        let (parameters, start) = match settings.start(data)? {
+            Some((parameters, start)) => (parameters, Some(start)),
+            None => (objective.start(seed)?, None),
+        };
+        let learners = parameters.into_iter().map(|start| Learner::new(start.on(device)));
         Checkpoint {
             learners: learners.collect(),
             progress: Progress::new(Run {
@@ -82,6 +86,7 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
                 recipe: settings.recipe.clone(),
                 budget: settings.budget,
                 seed,
+                start,
             }),
         }
     };

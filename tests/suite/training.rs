@@ -64,17 +64,19 @@ fn an_interrupted_run_ends_with_the_same_weights_on_any_threads() {
 
 #[test]
 fn emulation_keeps_the_spectrum_at_any_size_and_repeats_bit_for_bit() {
-    let desk = Desk::new();
-    let emulator = train(&slabs(), &settings(10), &desk.path("model")).unwrap().into();
+    // These maps have no pixel window, so they are unlike any in training.
+    let emulator = Emulator::shipped();
     for shape in [[65, 65], [64, 96], [127, 50], [200, 200]] {
         let lognormal = Maps::new("", (0..4).map(|seed| skewed(shape, 0.45, -2.0, seed)).collect()).unwrap();
-        let emulated = emulate(&emulator, &lognormal, 1);
+        let matched = emulator.emulate(&lognormal, &Cosmology::FIDUCIAL, 0.0, Seed(1)).unwrap();
+        let emulated = matched.maps.clone();
         let values = with_threads(1, || pixels(&emulated));
         assert!(
             values == with_threads(3, || pixels(&emulated))
                 && values != pixels(&emulate(&emulator, &lognormal, 2))
                 && values.iter().all(|&delta| delta > -1.0)
         );
+        matched.check().unwrap();
         // The bands are smooth, so the few lowest rings, which hold much of the variance, keep some freedom.
         for index in 0..4 {
             let [ours, theirs] = [&emulated, &lognormal].map(|maps| maps.get(index).unwrap());
@@ -85,7 +87,17 @@ fn emulation_keeps_the_spectrum_at_any_size_and_repeats_bit_for_bit() {
             );
         }
         let comparison = compare(&emulated, &lognormal, Tolerance::default()).unwrap();
-        assert!(comparison.statistic("power").unwrap().estimate.error < 0.025, "{comparison}");
+        let power = comparison.statistic("power").unwrap();
+        // Each smooth band is within 5%. The gate's sharp ones keep a little sampling noise besides.
+        assert!(
+            power
+                .difference
+                .iter()
+                .zip(&power.bin_noise)
+                .all(|(miss, noise)| miss.abs() < 0.05 + 4.0 * noise),
+            "{:?}",
+            power.difference
+        );
     }
 }
 
@@ -183,4 +195,30 @@ fn a_model_of_format_version_1_gives_the_maps_that_it_did() {
         &found.values()[..6]
     );
     desk.refuses("generate --model old --redshift 0 -o out.npy", &["no spectrum predictor"]);
+}
+
+#[test]
+fn training_from_a_model_starts_with_its_skill() {
+    let desk = Desk::new();
+    let shipped = concat!(env!("CARGO_MANIFEST_DIR"), "/models");
+    let tuned = train(&slabs(), &Settings { from: Some(shipped.into()), ..settings(1) }, &desk.path("tuned"))
+        .unwrap();
+    train(&slabs(), &settings(1), &desk.path("fresh")).unwrap();
+    let [tuned_loss, fresh_loss] = ["tuned", "fresh"].map(|name| -> f64 {
+        desk.text(&format!("{name}/training.csv"))
+            .lines()
+            .nth(1)
+            .unwrap()
+            .split(',')
+            .nth(2)
+            .unwrap()
+            .parse()
+            .unwrap()
+    });
+    assert!(
+        tuned_loss < fresh_loss / 3.0 && tuned.card.run.start.is_some(),
+        "{tuned_loss} against {fresh_loss}"
+    );
+    desk.refuses("train slabs.h5 --steps 1 --from tuned -o fresh", &["another start"]);
+    desk.refuses("train slabs.h5 --steps 1 --from absent -o new", &["no model"]);
 }

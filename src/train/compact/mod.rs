@@ -11,7 +11,9 @@ use super::learner::{Adam, finite};
 use super::trainer::{Objective, on_own_threads};
 use crate::field::Rings;
 use crate::lognormal::Target;
-use crate::nn::{Compact, Device, Input, Layout, Parameters, PatchCritic, project, tensor, values};
+use crate::nn::{
+    Compact, Device, Input, Layout, Parameters, PatchCritic, Projected, USUAL_ROUNDS, project, tensor, values,
+};
 use crate::seed::white_noise;
 use crate::{Result, Seed};
 use burn::tensor::activation::log_sigmoid;
@@ -79,12 +81,20 @@ impl Statistical {
             (seed.stream("example", number), self.rings.geometry().shape(), &self.rings);
         let examples = &self.examples;
         let index = rng.random_range(0..examples.truth.count());
-        let ([lognormal, truth], labels) = (examples.pair(index, rings, &mut rng)?, examples.labels[index]);
+        // Users' lognormal maps owe nothing to the clusters that set their spectrum, so a third are like that here.
+        let donor = if number.is_multiple_of(3) {
+            (index + examples.truth.count() / 2) % examples.truth.count()
+        } else {
+            index
+        };
+        let ([lognormal, truth], labels) =
+            (examples.pair_with(index, donor, rings, &mut rng)?, examples.labels[index]);
         let input = Input::new(&lognormal, rings.clone(), labels, white_noise(&mut rng, rows * cols));
 
         let (weights, target) =
             (self.network.layout().weights(generator).trainable(), Target::of(&truth, rings)?);
-        let (density, miss) = project(self.network.log_field(&weights, &input), &input, &target);
+        let Projected { density, first_miss, .. } =
+            project(self.network.log_field(&weights, &input), &input, &target, USUAL_ROUNDS);
         let log = density.clamp_min(1e-3).log();
         let generated = values(log.clone());
         finite(&generated)?;
@@ -104,7 +114,7 @@ impl Statistical {
         // The loss comes with its own gradient, so burn is handed a linear function that has the same one.
         let gradient = scored.gradient.iter().zip(values(adversarial)).map(|(own, more)| own + more);
         let linear = (log * tensor(gradient.collect(), [1, rows, cols], &weights.device())).sum()
-            + miss * SPECTRUM_WEIGHT;
+            + first_miss * SPECTRUM_WEIGHT;
         Ok(Outcome {
             terms: [scored.value as f32, judged],
             gradients: [self.network.layout().gradient(&weights, &mut linear.backward()), of_critic],
@@ -165,7 +175,9 @@ impl Objective for Statistical {
             progress.saw_contrast(outcome.contrast);
         }
         progress.losses.push(terms.into());
-        let schedule = ((step + 1) as f64 / 10.0).min(1.0) * (1.0 - 0.97 * done);
+        // Trained weights need a gentler start.
+        let (warm_up, peak) = if progress.run.start.is_some() { (100.0, 0.6) } else { (10.0, 1.0) };
+        let schedule = peak * ((step + 1) as f64 / warm_up).min(1.0) * (1.0 - 0.97 * done);
 
         for (at, learner) in learners.iter_mut().enumerate() {
             let gradient =
