@@ -24,8 +24,9 @@ fn main() -> Result<()> {
     for dataset in datasets {
         boxes.add(&Dataset::open(dataset)?, splits)?;
     }
+    boxes.write(path)?;
     for family in &boxes.families {
         println!("{}: {} boxes of {}³", family.name, family.boxes.len(), family.side);
     }
-    boxes.write(path)
+    Ok(())
 }

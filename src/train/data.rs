@@ -56,29 +56,16 @@ impl Examples {
     /// A lognormal map and its N-body map, with the same random shift, flips and rotation.
     /// A map with no stored partner gets one with random phases.
     pub fn pair(&self, index: usize, rings: &Rings, rng: &mut ChaCha8Rng) -> Result<[Map; 2]> {
-        self.pair_with(index, index, rings, rng)
-    }
-
-    /// As [`Self::pair`], but with the phases of stored partner `donor`.
-    pub fn pair_with(
-        &self,
-        index: usize,
-        donor: usize,
-        rings: &Rings,
-        rng: &mut ChaCha8Rng,
-    ) -> Result<[Map; 2]> {
         let shape @ [rows, cols] = self.truth.geometry().shape();
         let (shift, flip, transpose) =
             (shape.map(|side| rng.random_range(0..side)), rng.random(), rows == cols && rng.random());
-        let moved = |maps: &Maps, index: usize| maps.get(index).map(|map| map.moved(shift, flip, transpose));
-        let truth = moved(&self.truth, index)?;
-        let phases = match &self.lognormal {
-            Some(lognormal) if donor == index => return Ok([moved(lognormal, index)?, truth]),
-            Some(lognormal) => moved(lognormal, donor)?.log_density(),
-            None => white_noise(rng, rows * cols),
-        };
-        let target = Target::of(&truth, rings).at(format_args!("{}: map {index}", self.truth.name()))?;
-        Ok([partner(&target, rings, &phases)?.0, truth])
+        let moved = |maps: &Maps| maps.get(index).map(|map| map.moved(shift, flip, transpose));
+        let truth = moved(&self.truth)?;
+        let lognormal = self.lognormal.as_ref().map(moved).unwrap_or_else(|| {
+            let target = Target::of(&truth, rings).at(format_args!("{}: map {index}", self.truth.name()))?;
+            Ok(partner(&target, rings, &white_noise(rng, rows * cols))?.0)
+        })?;
+        Ok([lognormal, truth])
     }
 }
 

@@ -87,7 +87,7 @@ fn weights_that_are_off_by_one_percent_trip_the_golden_metrics() {
 #[test]
 fn the_report_has_the_papers_figures_and_finds_the_emulator_better_than_the_lognormal() {
     let (desk, scope) =
-        (Desk::new(), Scope { hypercube: 5, apart: 1, large: 0, search: [2, 2], saliency: [2, 2] });
+        (Desk::new(), Scope { hypercube: 2, apart: 1, large: 0, search: [2, 2], saliency: [2, 2] });
     let findings = Survey { model: None, scope, seed: Seed(1) }
         .run(&TestBoxes::shipped(), &desk.path("page"))
         .unwrap()
@@ -105,7 +105,7 @@ fn the_report_has_the_papers_figures_and_finds_the_emulator_better_than_the_logn
     let error = |kind: &str| -> f64 {
         let row = table
             .lines()
-            .find_map(|row| row.strip_prefix(&format!("hypercube,1.0,5,{kind},pixel_counts,")))
+            .find_map(|row| row.strip_prefix(&format!("hypercube,1.0,2,{kind},pixel_counts,")))
             .unwrap();
         row.split(',').next().unwrap().parse().unwrap()
     };

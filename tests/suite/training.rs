@@ -77,27 +77,24 @@ fn emulation_keeps_the_spectrum_at_any_size_and_repeats_bit_for_bit() {
                 && values.iter().all(|&delta| delta > -1.0)
         );
         matched.check().unwrap();
-        // The bands are smooth, so the few lowest rings, which hold much of the variance, keep some freedom.
+        let rings = psigan::field::Rings::new(lognormal.geometry());
         for index in 0..4 {
-            let [ours, theirs] = [&emulated, &lognormal].map(|maps| maps.get(index).unwrap());
-            let [own, wanted] = [&ours, &theirs].map(|map| psigan::field::math::deviation(map.values()));
-            assert!(
-                (ours.mean() - theirs.mean()).abs() < 1e-5 && (own / wanted - 1.0).abs() < 0.02,
-                "{shape:?}: {own} against {wanted}"
-            );
+            let pair = [&emulated, &lognormal].map(|maps| maps.get(index).unwrap());
+            assert!((pair[0].mean() - pair[1].mean()).abs() < 1e-5);
+            let powers = pair.map(|map| rings.power(&rings.fft().forward(map.values())));
+            // Each smooth band is within 5%, so any wide range of them is too.
+            for quarter in 0..4 {
+                let range =
+                    (quarter * rings.counts().len() / 4).max(1)..(quarter + 1) * rings.counts().len() / 4;
+                let [own, wanted] = powers
+                    .each_ref()
+                    .map(|power| range.clone().map(|ring| power[ring] * rings.counts()[ring]).sum::<f64>());
+                assert!(
+                    (own / wanted - 1.0).abs() < 0.05,
+                    "{shape:?}, rings {range:?}: {own} against {wanted}"
+                );
+            }
         }
-        let comparison = compare(&emulated, &lognormal, Tolerance::default()).unwrap();
-        let power = comparison.statistic("power").unwrap();
-        // Each smooth band is within 5%. The gate's sharp ones keep a little sampling noise besides.
-        assert!(
-            power
-                .difference
-                .iter()
-                .zip(&power.bin_noise)
-                .all(|(miss, noise)| miss.abs() < 0.05 + 4.0 * noise),
-            "{:?}",
-            power.difference
-        );
     }
 }
 

@@ -81,14 +81,7 @@ impl Statistical {
             (seed.stream("example", number), self.rings.geometry().shape(), &self.rings);
         let examples = &self.examples;
         let index = rng.random_range(0..examples.truth.count());
-        // Users' lognormal maps owe nothing to the clusters that set their spectrum, so a third are like that here.
-        let donor = if number.is_multiple_of(3) {
-            (index + examples.truth.count() / 2) % examples.truth.count()
-        } else {
-            index
-        };
-        let ([lognormal, truth], labels) =
-            (examples.pair_with(index, donor, rings, &mut rng)?, examples.labels[index]);
+        let ([lognormal, truth], labels) = (examples.pair(index, rings, &mut rng)?, examples.labels[index]);
         let input = Input::new(&lognormal, rings.clone(), labels, white_noise(&mut rng, rows * cols));
 
         let (weights, target) =
