@@ -29,7 +29,7 @@ pub struct Scope {
 
 impl Scope {
     /// The first few boxes, in under a minute on two cores.
-    pub const QUICK: Self = Self { hypercube: 12, apart: 2, large: 0, search: [32, 2], saliency: [4, 32] };
+    pub const QUICK: Self = Self { hypercube: 7, apart: 2, large: 0, search: [32, 2], saliency: [2, 32] };
     /// Every box.
     pub const FULL: Self = Self {
         hypercube: usize::MAX,
