@@ -81,6 +81,8 @@ fn emulation_keeps_the_spectrum_at_any_size_and_repeats_bit_for_bit() {
         for index in 0..4 {
             let pair = [&emulated, &lognormal].map(|maps| maps.get(index).unwrap());
             assert!((pair[0].mean() - pair[1].mean()).abs() < 1e-5);
+            let [own, wanted] = pair.each_ref().map(|map| psigan::field::math::deviation(map.values()));
+            assert!((own / wanted - 1.0).abs() < 0.02, "{shape:?}: {own} against {wanted}");
             let powers = pair.map(|map| rings.power(&rings.fft().forward(map.values())));
             // Each smooth band is within 5%, so any wide range of them is too.
             for quarter in 0..4 {
