@@ -1,7 +1,8 @@
 //! `psigan emulate`.
 
-use super::options::{CosmologyOptions, MapOptions, OutputOptions, keep_inputs};
-use crate::error::{bail, ensure};
+use super::options::{CosmologyOptions, LabelledOptions, ObservedOptions, OutputOptions, keep_inputs};
+use crate::error::bail;
+use crate::lognormal::Matched;
 use crate::nn::{Device, Labels, devices};
 use crate::train::Model;
 use crate::{Emulator, Maps, Result, Verdict};
@@ -41,7 +42,7 @@ pub struct ModelOptions {
     #[arg(long, value_name = "TABLE", conflicts_with = "redshift")]
     labels: Option<PathBuf>,
     #[command(flatten)]
-    options: MapOptions,
+    options: LabelledOptions,
     #[command(flatten)]
     cosmology: CosmologyOptions,
 }
@@ -59,23 +60,8 @@ impl ModelOptions {
     /// Opens them, unless an input is among the files that are to be written.
     pub fn open(&self, outputs: &[PathBuf]) -> Result<Opened<'_>> {
         keep_inputs([&self.maps].into_iter().chain(&self.labels), outputs)?;
-        let ((model, device), maps) = (self.model.open()?, self.options.open(&self.maps, None)?);
-        let labels = match &self.labels {
-            None => vec![self.cosmology.labels(&maps, self.redshift)?; maps.count()],
-            Some(table) => {
-                ensure!(!self.cosmology.any(), "--labels gives each map's cosmology"; "leave out the cosmology's options");
-                let (labels, about) = (Labels::read_table(table)?, &maps.about);
-                let agrees = |row: &Labels| {
-                    let own = Labels {
-                        cosmology: about.cosmology.unwrap_or(row.cosmology),
-                        redshift: about.redshift.unwrap_or(row.redshift),
-                    };
-                    own.to_array().iter().zip(row.to_array()).all(|(own, given)| (own - given).abs() < 1e-3)
-                };
-                ensure!(labels.iter().all(agrees), "{}: these labels contradict those in {}", table.display(), maps.name(); "give the table that goes with these maps");
-                labels
-            }
-        };
+        let ((model, device), maps) = (self.model.open()?, self.options.open(&self.maps)?);
+        let labels = self.cosmology.each(&maps, self.redshift, self.labels.as_deref())?;
         Ok(Opened { path: self.model.model.as_deref(), model, device, maps, labels })
     }
 }
@@ -84,18 +70,27 @@ impl ModelOptions {
 pub struct Args {
     #[command(flatten)]
     output: OutputOptions,
+    /// Run a flow backward, from N-body-like maps to the source's
+    #[arg(long)]
+    inverse: bool,
     #[command(flatten)]
     input: ModelOptions,
+    #[command(flatten)]
+    observed: ObservedOptions,
 }
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
         let Opened { model, device, maps, labels, .. } =
             self.input.open(std::slice::from_ref(&self.output.output))?;
-        self.output.write_matched(&Emulator::from(model).on(&device).emulate_each(
-            &maps,
-            &labels,
-            self.output.seed(),
-        )?)
+        keep_inputs(&self.observed.mask, [&self.output.output])?;
+        let (emulator, seed) = (Emulator::from(model).on(&device), self.output.seed());
+        let mut made = if self.inverse {
+            Matched::unsolved(emulator.invert_each(&maps, &labels)?)
+        } else {
+            emulator.emulate_each(&maps, &labels, seed)?
+        };
+        made.maps = self.observed.apply(made.maps, seed)?;
+        self.output.write_matched(&made)
     }
 }

@@ -9,6 +9,7 @@ macro_rules! say {
 }
 
 mod compare;
+mod convergence;
 mod coverage;
 mod dataset;
 #[cfg(feature = "nn")]
@@ -17,6 +18,8 @@ mod export;
 #[cfg(feature = "nn")]
 mod generate;
 mod grid;
+#[cfg(feature = "nn")]
+mod log_density;
 mod lognormal;
 mod measure;
 mod options;
@@ -55,6 +58,9 @@ enum Command {
     /// Turn lognormal maps into N-body-like ones
     #[cfg(feature = "nn")]
     Emulate(emulate::Args),
+    /// Give each map's ln p(map | cosmology) under a flow
+    #[cfg(feature = "nn")]
+    LogDensity(log_density::Args),
     /// Train a generator on N-body maps
     #[cfg(feature = "nn")]
     Train(train::Args),
@@ -71,6 +77,8 @@ enum Command {
     Dataset(dataset::Args),
     /// Write one split of a dataset as plain stacks
     Export(export::Args),
+    /// Make weak-lensing maps from a dataset, and shifted-lognormal ones
+    Convergence(convergence::Args),
 }
 
 /// Runs `psigan` on the process's arguments.
@@ -88,11 +96,14 @@ pub fn psigan() -> ExitCode {
         Command::Train(args) => args.run(),
         #[cfg(feature = "nn")]
         Command::Saliency(args) => args.run(),
+        #[cfg(feature = "nn")]
+        Command::LogDensity(args) => args.run(),
         Command::Power(args) => args.run(),
         Command::Simulate(args) => args.run(),
         Command::Grid(args) => args.run(),
         Command::Dataset(args) => args.run(),
         Command::Export(args) => args.run(),
+        Command::Convergence(args) => args.run(),
     })
 }
 

@@ -3,7 +3,9 @@
 use crate::error::ensure;
 use crate::field::{Footprint, Mask};
 use crate::lognormal::Matched;
-use crate::maps::{Field, Reading, read_labels};
+use crate::maps::{Field, Reading, ShapeNoise, read_labels};
+#[cfg(feature = "nn")]
+use crate::nn::Labels;
 use crate::{Cosmology, Maps, Result, Seed, Verdict};
 use std::path::{Path, PathBuf};
 
@@ -40,6 +42,24 @@ impl MapOptions {
     }
 }
 
+/// How the maps that a network is trained on or given are read.
+#[cfg(feature = "nn")]
+#[derive(clap::Args)]
+pub struct LabelledOptions {
+    #[command(flatten)]
+    pub maps: MapOptions,
+    /// The maps are patches of sky, for a flow: --box-size is in arcminutes, and the field is a convergence
+    #[arg(long)]
+    pub arcmin: bool,
+}
+
+#[cfg(feature = "nn")]
+impl LabelledOptions {
+    pub fn open(&self, path: &Path) -> Result<Maps> {
+        Maps::read_with(path, &Reading { arcmin: self.arcmin, ..self.maps.reading() })
+    }
+}
+
 #[derive(clap::Args)]
 pub struct SkyOptions {
     /// The maps are patches of sky: --box-size is in arcminutes, the field is a convergence, and P(k) is C(ℓ)
@@ -67,6 +87,30 @@ impl SkyOptions {
         files.retain(|file| mask.is_none() || file.canonicalize().ok() != mask);
         Maps::read_all(&files, reading)
             .map(|maps| if let [path] = paths { maps.named(path.display().to_string()) } else { maps })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Convergence maps")]
+pub struct ObservedOptions {
+    /// Add shape noise, for this rms of one component of the galaxies' ellipticity
+    #[arg(long, value_name = "SIGMA")]
+    shape_noise: Option<f64>,
+    /// The galaxies in a square arcminute
+    #[arg(long, value_name = "N", default_value_t = 27.0, requires = "shape_noise")]
+    galaxies: f64,
+    /// An array that is 1 where the maps are kept; elsewhere they are 0
+    #[arg(long, value_name = "FILE")]
+    pub mask: Option<PathBuf>,
+}
+
+impl ObservedOptions {
+    pub fn apply(&self, mut maps: Maps, seed: Seed) -> Result<Maps> {
+        if let Some(ellipticity) = self.shape_noise {
+            maps = maps.with_shape_noise(ShapeNoise { ellipticity, galaxies: self.galaxies }, seed)?;
+            maps.about.seed.get_or_insert(seed);
+        }
+        self.mask.iter().try_fold(maps, |maps, path| maps.with_mask(Mask::read(path)?))
     }
 }
 
@@ -116,18 +160,35 @@ impl CosmologyOptions {
         [self.omega_m, self.omega_b, self.hubble, self.n_s, self.sigma_8].iter().any(Option::is_some)
     }
 
+    /// Each map's labels, from a table if there is one.
+    #[cfg(feature = "nn")]
+    pub fn each(&self, maps: &Maps, redshift: Option<f64>, table: Option<&Path>) -> Result<Vec<Labels>> {
+        let Some(table) = table else { return Ok(vec![self.labels(maps, redshift)?; maps.count()]) };
+        ensure!(!self.any(), "--labels gives each map's cosmology"; "leave out the cosmology's options");
+        let (labels, about) = (Labels::read_table(table)?, &maps.about);
+        let agrees = |row: &Labels| {
+            let own = Labels {
+                cosmology: about.cosmology.unwrap_or(row.cosmology),
+                redshift: about.redshift.unwrap_or(row.redshift),
+            };
+            own.to_array().iter().zip(row.to_array()).all(|(own, given)| (own - given).abs() < 1e-3)
+        };
+        ensure!(labels.iter().all(agrees), "{}: these labels contradict those in {}", table.display(), maps.name(); "give the table that goes with these maps");
+        Ok(labels)
+    }
+
     /// A stack's labels, from these options and `redshift` or from its file. The two must agree.
     #[cfg(feature = "nn")]
-    pub fn labels(&self, maps: &Maps, redshift: Option<f64>) -> Result<crate::nn::Labels> {
+    pub fn labels(&self, maps: &Maps, redshift: Option<f64>) -> Result<Labels> {
         let (name, about) = (maps.name(), &maps.about);
-        ensure!(!about.mixed, "{name}: the maps are of several cosmologies or redshifts, and the file does not give each one's"; "give emulate or saliency the --labels that export wrote, and train the dataset's folder");
+        ensure!(!about.mixed, "{name}: the maps are of several cosmologies or redshifts, and the file does not give each one's"; "give the --labels that export or convergence wrote, or train on the dataset's folder");
         let cosmology = self.over(about.cosmology.unwrap_or_default())?;
         let Some(redshift) = redshift.or(about.redshift) else {
             crate::error::bail!("{name}: the file does not say what its redshift is"; "pass --redshift");
         };
         ensure!(about.redshift.is_none_or(|own| (own - redshift).abs() < 1e-3), "{name}: the maps are at z = {}, but --redshift is {redshift}", about.redshift.unwrap_or(0.0); "leave out --redshift, or correct it");
         ensure!(about.cosmology.is_none_or(|own| own == cosmology), "{name}: the maps are of {}, but the options give another", about.cosmology.unwrap_or_default(); "leave out the cosmology, or correct it");
-        Ok(crate::nn::Labels { cosmology, redshift })
+        Ok(Labels { cosmology, redshift })
     }
 }
 

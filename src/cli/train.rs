@@ -1,10 +1,10 @@
 //! `psigan train`.
 
-use super::options::{CosmologyOptions, MapOptions};
+use super::options::{CosmologyOptions, LabelledOptions};
 use crate::dataset::Dataset;
 use crate::error::{bail, ensure};
 use crate::nn::devices;
-use crate::train::{Budget, Data, Recipe, Settings, paper, train};
+use crate::train::{Budget, Data, Recipe, Settings, flow, paper, train};
 use crate::{Result, Seed, Verdict};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -39,11 +39,13 @@ enum Preset {
     Compact,
     /// Psi-GAN, as in Bhambra et al. 2024; at full size it wants a GPU
     Paper,
+    /// A conditional optimal-transport flow, which needs no pairs and can be inverted
+    Flow,
 }
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "With no budget, compact trains for 10 minutes and paper for 10 epochs.\nAn interrupted run goes on when the command is repeated."
+    after_help = "With no budget, compact and flow train for 10 minutes, and paper for 10 epochs.\nAn interrupted run goes on when the command is repeated."
 )]
 pub struct Args {
     /// A dataset's folder, or N-body maps: a file or folder, of shape [count, n, m]
@@ -51,12 +53,24 @@ pub struct Args {
     /// The kind of generator
     #[arg(long, default_value = "compact", ignore_case = true)]
     preset: Preset,
-    /// A TOML file that changes the paper's networks or training
+    /// A TOML file that changes the paper's or the flow's network or training
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Start from this model's weights, and not from random ones
     #[arg(long, value_name = "MODEL")]
     from: Option<PathBuf>,
+    /// A table of each map's redshift and cosmology, in the maps' order
+    #[arg(long, value_name = "TABLE", conflicts_with = "redshift")]
+    labels: Option<PathBuf>,
+    /// The maps that a flow starts from [default: lognormal ones, made at the targets' labels]
+    #[arg(long, value_name = "MAPS")]
+    source: Option<PathBuf>,
+    /// The table of their labels
+    #[arg(long, value_name = "TABLE", requires = "source")]
+    source_labels: Option<PathBuf>,
+    /// How a flow's sources are paired with its targets [default: conditional]
+    #[arg(long, ignore_case = true)]
+    coupling: Option<flow::Coupling>,
     /// Where to train: cpu, cuda, or a list such as cuda:0,cuda:1
     #[arg(long, default_value = "cpu")]
     device: String,
@@ -64,7 +78,7 @@ pub struct Args {
     #[arg(long, value_name = "Z", allow_negative_numbers = true)]
     redshift: Option<f64>,
     #[command(flatten)]
-    options: MapOptions,
+    options: LabelledOptions,
     #[command(flatten)]
     budget: BudgetOptions,
     /// The time between checkpoints [default: 15, or more for large networks]
@@ -92,20 +106,46 @@ fn keep_freed_memory() {
 
 impl Args {
     fn data(&self) -> Result<Data> {
-        if !Dataset::is_at(&self.maps) {
-            let maps = self.options.open(&self.maps, None)?;
-            return Data::of_maps(&maps, self.cosmology.labels(&maps, self.redshift)?);
-        }
+        let data = self.targets()?;
+        let Some(path) = &self.source else { return Ok(data) };
+        let maps = self.options.open(path)?;
         ensure!(
-            !self.cosmology.any() && self.options.box_size.is_none() && self.options.field.is_none(),
-            "{}: a dataset gives its maps' size, field and cosmology", self.maps.display(); "leave out those options"
+        self.source_labels.is_some() || (self.labels.is_none() && !Dataset::is_at(&self.maps)) || maps.about.cosmology.is_some(),
+        "{}: the source maps' labels are missing", path.display(); "pass --source-labels"
+        );
+        data.with_source(&maps, &self.cosmology.each(&maps, self.redshift, self.source_labels.as_deref())?)
+    }
+
+    fn targets(&self) -> Result<Data> {
+        let LabelledOptions { maps: options, arcmin } = &self.options;
+        if !Dataset::is_at(&self.maps) {
+            let maps = self.options.open(&self.maps)?;
+            ensure!(self.source_labels.is_none() || self.labels.is_some() || maps.about.cosmology.is_some() || maps.about.mixed, "{}: the target maps' labels are missing", maps.name(); "pass --labels");
+            let labels = self.cosmology.each(&maps, self.redshift, self.labels.as_deref())?;
+            return if self.labels.is_some() {
+                Data::of_labelled(&maps, &labels)
+            } else {
+                Data::of_maps(&maps, labels[0])
+            };
+        }
+        let describes_maps =
+            self.cosmology.any() || options.box_size.is_some() || options.field.is_some() || *arcmin;
+        ensure!(
+        self.labels.is_none() && (self.source.is_some() || !describes_maps),
+        "{}: a dataset gives its maps' size, field and cosmology", self.maps.display(); "leave out those options"
         );
         Data::of_dataset(&Dataset::open(&self.maps)?, self.redshift)
     }
 
     pub fn run(self) -> Result<Verdict> {
         keep_freed_memory();
+        ensure!(self.coupling.is_none() || matches!(self.preset, Preset::Flow), "only a flow has a coupling"; "add --preset flow, or leave out --coupling");
         let (recipe, budget) = match (self.preset, &self.config) {
+            (Preset::Flow, config) => {
+                let mut settings = config.as_ref().map(flow::Settings::read).transpose()?.unwrap_or_default();
+                settings.coupling = self.coupling.unwrap_or(settings.coupling);
+                (Recipe::Flow(settings), Budget::Minutes(10.0))
+            }
             (Preset::Compact, None) => (Recipe::Compact, Budget::Minutes(10.0)),
             (Preset::Compact, Some(_)) => {
                 bail!("the compact preset has no settings"; "add --preset paper, or leave out --config")

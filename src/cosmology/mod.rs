@@ -2,12 +2,14 @@
 
 mod growth;
 mod halofit;
+mod lensing;
 mod linear;
 mod parameters;
 mod slab;
 mod table;
 
 pub use halofit::{Halofit, gaussian_variance};
+pub use lensing::{Convergence, Lens};
 pub use linear::{LinearPower, sigma_8};
 pub use parameters::{Cosmology, check_redshift};
 pub use slab::slab_power;

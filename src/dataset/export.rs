@@ -131,19 +131,6 @@ impl Dataset {
     ) -> Result<Vec<PathBuf>> {
         let (lognormal, truth) = self.stacks(split, redshift)?;
         let stacks: Vec<Maps> = [lognormal].into_iter().chain(truth).collect();
-        let names: Vec<String> = stacks
-            .iter()
-            .map(|maps| format!("{}.{ending}", maps.name()))
-            .chain(["labels.csv".into()])
-            .collect();
-        for name in KINDS.iter().flat_map(|kind| ["npy", "h5"].map(|ending| format!("{kind}.{ending}"))) {
-            ensure!(names.contains(&name) || !folder.join(&name).exists(), "{}: this would be left beside maps and labels that it does not go with", folder.join(name).display(); "choose another folder");
-        }
-        // All are written before any old one goes, and all old ones go before any new one comes.
-        let drafts = std::fs::create_dir_all(folder)
-            .and_then(|()| tempfile::Builder::new().prefix(".psigan-").tempdir_in(folder))
-            .at(folder.display())?;
-        stacks.iter().zip(&names).try_for_each(|(maps, name)| maps.write(drafts.path().join(name)))?;
         let rows = self.places(split, redshift)?.into_iter().map(|(shard, stack, slab)| {
             let (shard, stack) = (&self.shards[shard], &self.shards[shard].stacks[stack]);
             (
@@ -155,20 +142,42 @@ impl Dataset {
                 stack.residuals[slab],
             )
         });
-
-        atomic::write_csv(
-            &drafts.path().join("labels.csv"),
-            &[&["group", "redshift"][..], &Cosmology::NAMES, &["slab", "paired", "residual"]].concat(),
-            rows,
-        )?;
-        let paths: Vec<PathBuf> = names.iter().map(|name| folder.join(name)).collect();
-        paths
-            .iter()
-            .filter(|path| path.exists())
-            .try_for_each(|path| std::fs::remove_file(path).at(path.display()))?;
-        names.iter().zip(&paths).try_for_each(|(name, path)| {
-            std::fs::rename(drafts.path().join(name), path).at(path.display())
-        })?;
-        Ok(paths)
+        write_together(&stacks, ending, folder, |path| {
+            atomic::write_csv(
+                path,
+                &[&["group", "redshift"][..], &Cosmology::NAMES, &["slab", "paired", "residual"]].concat(),
+                rows,
+            )
+        })
     }
+}
+
+/// Writes stacks under their names, and `labels(path)` as `labels.csv`. Gives the files' paths.
+pub(super) fn write_together(
+    stacks: &[Maps],
+    ending: &str,
+    folder: &Path,
+    labels: impl FnOnce(&Path) -> Result<()>,
+) -> Result<Vec<PathBuf>> {
+    let names: Vec<String> =
+        stacks.iter().map(|maps| format!("{}.{ending}", maps.name())).chain(["labels.csv".into()]).collect();
+    for name in KINDS.iter().flat_map(|kind| ["npy", "h5"].map(|ending| format!("{kind}.{ending}"))) {
+        ensure!(names.contains(&name) || !folder.join(&name).exists(), "{}: this would be left beside maps and labels that it does not go with", folder.join(name).display(); "choose another folder");
+    }
+    // All are written before any old one goes, and all old ones go before any new one comes.
+    let drafts = std::fs::create_dir_all(folder)
+        .and_then(|()| tempfile::Builder::new().prefix(".psigan-").tempdir_in(folder))
+        .at(folder.display())?;
+    stacks.iter().zip(&names).try_for_each(|(maps, name)| maps.write(drafts.path().join(name)))?;
+    labels(&drafts.path().join("labels.csv"))?;
+    let paths: Vec<PathBuf> = names.iter().map(|name| folder.join(name)).collect();
+    paths
+        .iter()
+        .filter(|path| path.exists())
+        .try_for_each(|path| std::fs::remove_file(path).at(path.display()))?;
+    names
+        .iter()
+        .zip(&paths)
+        .try_for_each(|(name, path)| std::fs::rename(drafts.path().join(name), path).at(path.display()))?;
+    Ok(paths)
 }

@@ -1,6 +1,7 @@
 //! Pairs of lognormal and N-body slabs, as in section 3.1 of Bhambra et al. 2024.
 
 mod build;
+mod convergence;
 mod export;
 mod quijote;
 mod shard;
@@ -8,6 +9,7 @@ mod simulated;
 mod split;
 
 pub use build::{Built, Recipe, Share};
+pub use convergence::{Lensed, Patches};
 pub use export::Dataset;
 pub use quijote::Quijote;
 pub use shard::{Shard, Stack};

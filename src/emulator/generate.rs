@@ -2,10 +2,11 @@
 
 use super::Emulator;
 use crate::error::{bail, ensure};
-use crate::field::{Geometry, Map, Quantity, Rings};
+use crate::field::{Footprint, Geometry, Map, Quantity, Rings};
 
 use crate::nn::Labels;
 use crate::seed::white_noise;
+use crate::train::flow::{Source, Space};
 use crate::train::{Predictor, Spectra};
 use crate::{Cosmology, Maps, Result, Seed};
 use std::ops::RangeInclusive;
@@ -41,7 +42,16 @@ impl Emulator {
             Self::SIDES.start(),
             Self::SIDES.end()
         );
-        let geometry = Geometry::new(side, side, side as f64 * Geometry::PAPER_PIXEL)?;
+        let geometry =
+            match self.card().space.as_ref().map(|space| space.geometry).filter(Geometry::is_angular) {
+                Some(sky) => Geometry::new(
+                    side,
+                    side,
+                    side as f64 * sky.box_size() / sky.shape()[0].max(sky.shape()[1]) as f64,
+                )?
+                .in_arcminutes(),
+                None => Geometry::new(side, side, side as f64 * Geometry::PAPER_PIXEL)?,
+            };
         let noise = Maps::from_fn("generated", geometry, Quantity::Overdensity, count, move |index| {
             Map::new(
                 geometry,
@@ -58,6 +68,22 @@ impl Emulator {
     /// # Errors
     /// As [`Self::spectra`] and [`Self::emulate_each`].
     pub fn generate_from(&self, noise: &Maps, labels: &Labels, seed: Seed) -> Result<Maps> {
+        if let Some(Space { quantity: Quantity::Convergence, source, .. }) = self.card().space {
+            let (flow, own, noise) = (self.flow(noise.geometry())?, *labels, noise.clone());
+            let lognormal = flow.source(labels)?;
+            let mut maps = Maps::from_fn(
+                "generated",
+                noise.geometry(),
+                Quantity::Convergence,
+                noise.count(),
+                move |index| flow.forward(&lognormal.map(noise.get(index)?.values())?, &own),
+            )?;
+            (maps.about.seed, maps.footprint) = (Some(seed), Footprint::Bounded);
+            if let Source::Lognormal(cell) = source {
+                maps.about.cell = cell;
+            }
+            return Ok(super::labelled(maps, &[*labels]));
+        }
         let rings = Rings::new(noise.geometry());
         let spectra = self.spectra(labels, &rings)?;
         let mut lognormal = noise.derive(move |_, noise| spectra.lognormal(noise, &rings));

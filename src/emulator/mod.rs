@@ -1,10 +1,15 @@
 //! Trained models, as users see them.
 
+mod flow;
 mod generate;
+mod likelihood;
+
+pub use flow::{Flow, Gradient};
+pub use likelihood::{LogValue, Trace};
 
 use crate::error::{At, bail, ensure};
 use crate::field::math::deviation;
-use crate::field::{Map, Quantity};
+use crate::field::{Geometry, Map, Quantity};
 use crate::lognormal::Matched;
 use crate::nn::{BAND_TOLERANCE, Compact, Device, Generator, Input, Labels, Projected, project, values};
 use crate::seed::white_noise;
@@ -13,6 +18,19 @@ use crate::{Cosmology, Maps, Result, Seed};
 use std::path::Path;
 
 const CURE: &str = "train a model on maps like these";
+
+fn near(a: f64, b: f64) -> bool {
+    (a - b).abs() <= 0.01 * b.abs()
+}
+
+/// The maps, knowing whatever their labels share.
+fn labelled(mut maps: Maps, labels: &[Labels]) -> Maps {
+    let ([first, last], about) = (Labels::range(labels), &mut maps.about);
+    about.cosmology = Some(first.cosmology).filter(|&lowest| lowest == last.cosmology);
+    about.redshift = Some(first.redshift).filter(|&lowest| lowest == last.redshift);
+    about.mixed = first != last;
+    maps
+}
 
 /// Turns lognormal maps into N-body-like ones.
 #[derive(Clone, Debug)]
@@ -52,29 +70,85 @@ impl Emulator {
         &self.0.card
     }
 
-    fn check_maps(&self, maps: &Maps) -> Result<()> {
-        let (card, geometry) = (self.card(), maps.geometry());
-        let near = |a: f64, b: f64| (a - b).abs() <= 0.01 * b.abs();
+    fn check_quantity(&self, quantity: Quantity) -> Result<()> {
+        let known = self.card().space.as_ref().map_or(Quantity::Overdensity, |space| space.quantity);
+        let plural =
+            |quantity| if quantity == Quantity::Overdensity { "overdensities" } else { "convergences" };
         ensure!(
-            maps.quantity() == Quantity::Overdensity,
-            "the model is for overdensities, but these maps are convergences"
+            quantity == known,
+            "the model is for {}, but these maps are {}",
+            plural(known),
+            plural(quantity)
         );
+        Ok(())
+    }
+
+    fn check_geometry(&self, geometry: Geometry) -> Result<()> {
+        let (pixel, angular) =
+            (self.card().pixel, self.card().space.as_ref().is_some_and(|space| space.geometry.is_angular()));
         ensure!(
             geometry.pixels() <= Self::MAX_PIXELS,
             "the maps are {geometry}, but at most 4096×4096 can be emulated"
         );
-        ensure!(near(geometry.pixel(), card.pixel), "the maps are {geometry}, but the model knows only pixels of {:.4} Mpc/h", card.pixel; "check --box-size, or {CURE}");
-        if let Some((depth, known)) = maps.about.depth.zip(card.depth) {
-            ensure!(near(depth, known), "the maps are {depth} Mpc/h deep, but the model knows only a depth of {known}"; "{CURE}");
-        }
+        let known = if angular {
+            format!("{:.4} arcmin", 60.0 * pixel.to_degrees())
+        } else {
+            format!("{pixel:.4} Mpc/h")
+        };
+        ensure!(near(geometry.pixel(), pixel) && geometry.is_angular() == angular, "the maps are {geometry}, but the model knows only pixels of {known}"; "check --box-size, or {CURE}");
         Ok(())
+    }
+
+    /// Refuses maps, or labels for them, that the model does not serve.
+    ///
+    /// # Errors
+    /// If the quantity, pixel, depth, redshift or cosmology is outside what it was trained on.
+    pub fn check(&self, maps: &Maps, labels: &[Labels]) -> Result<()> {
+        let name = maps.name();
+        ensure!(
+            labels.len() == maps.count(),
+            "there are {} rows of labels, but {name} has {} maps",
+            labels.len(),
+            maps.count()
+        );
+        self.check_quantity(maps.quantity()).and_then(|()| self.check_geometry(maps.geometry())).at(name)?;
+        if let Some((depth, known)) = maps.about.depth.zip(self.card().depth) {
+            ensure!(near(depth, known), "{name}: the maps are {depth} Mpc/h deep, but the model knows only a depth of {known}"; "{CURE}");
+        }
+        labels
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, labels)| self.check_labels(labels).at(format_args!("{name}: map {index}")))
+    }
+
+    /// A flow's source map for each of its targets.
+    ///
+    /// # Errors
+    /// As [`Self::flow`] and [`Self::check`].
+    pub fn invert_each(&self, targets: &Maps, labels: &[Labels]) -> Result<Maps> {
+        self.flow(targets.geometry()).and_then(|_| self.check(targets, labels))?;
+        Ok(labelled(self.through_flow(targets, labels, Flow::inverse)?.named("inverted"), labels))
+    }
+
+    fn through_flow(
+        &self,
+        maps: &Maps,
+        labels: &[Labels],
+        solve: fn(&Flow, &Map, &Labels) -> Result<Map>,
+    ) -> Result<Maps> {
+        let (flow, name, labels) = (self.flow(maps.geometry())?, maps.name().to_owned(), labels.to_vec());
+        let mut solved = maps.derive(move |index, map| {
+            solve(&flow, map, &labels[index]).at(format_args!("{name}: map {index}"))
+        });
+        solved.about.seed = None;
+        Ok(solved)
     }
 
     /// # Errors
     /// If the redshift or the cosmology is outside what the model was trained on.
     pub fn check_labels(&self, labels: &Labels) -> Result<()> {
         let [lowest, highest] = self.card().labels.map(|end| end.to_array());
-        for (at, (name, asked)) in ["z"].iter().chain(&Cosmology::NAMES).zip(labels.to_array()).enumerate() {
+        for (at, (name, asked)) in Labels::names().zip(labels.to_array()).enumerate() {
             let (low, high) = (lowest[at], highest[at]);
             // 1% of the value, or of 1 + z; or for a cosmology, whose training points never reach the edges, 5% of the range.
             let margin = if at == 0 { 0.01 * (1.0 + asked) } else { (0.01 * asked).max(0.05 * (high - low)) };
@@ -107,25 +181,15 @@ impl Emulator {
     /// An N-body-like map for each lognormal one. Map `i` depends only on its input, its labels, the seed and `i`.
     ///
     /// A compact model's maps have their inputs' mean and, in smooth bands of k, their spectrum. The paper's
-    /// generator draws no noise, and its maps are left as it makes them.
+    /// generator and a flow draw no noise, and their maps are left as they are made.
     ///
     /// # Errors
     /// If the pixel, depth, redshift or cosmology is outside what the model was trained on.
     /// A map whose contrast is far from any in training is refused when it is made.
     pub fn emulate_each(&self, lognormal: &Maps, labels: &[Labels], seed: Seed) -> Result<Matched> {
         let (name, Model { card, parameters }) = (lognormal.name().to_owned(), &self.0);
-        ensure!(
-            labels.len() == lognormal.count(),
-            "there are {} rows of labels, but {name} has {} maps",
-            labels.len(),
-            lognormal.count()
-        );
-        self.check_maps(lognormal).at(&name)?;
-        for (index, labels) in labels.iter().enumerate() {
-            self.check_labels(labels).at(format_args!("{name}: map {index}"))?;
-        }
-        let ([first, last], [lowest, highest], labels) =
-            (Labels::range(labels), card.contrast, labels.to_vec());
+        self.check(lognormal, labels)?;
+        let ([lowest, highest], each) = (card.contrast, labels.to_vec());
         let check = move |map: &Map| {
             let contrast = deviation(&map.log_density()) as f32;
             ensure!(
@@ -145,7 +209,7 @@ impl Emulator {
                     Matched::new("emulated", lognormal, Some(seed), move |index, map, target, rings| {
                         check(map)?;
                         let noise = white_noise(&mut seed.stream("emulate", index), map.values().len());
-                        let input = Input::new(map, rings.clone(), labels[index], noise);
+                        let input = Input::new(map, rings.clone(), each[index], noise);
                         let log = network.log_field(&weights, &input);
                         if by_rings {
                             return target.reach(rings, rings.fft().forward(&values(log)));
@@ -160,13 +224,16 @@ impl Emulator {
                     });
                 if by_rings { matched } else { matched.in_bands(BAND_TOLERANCE) }
             }
+            Recipe::Flow(_) => {
+                Matched::unsolved(self.through_flow(lognormal, labels, Flow::forward)?.named("emulated"))
+            }
             Recipe::Paper(settings) => {
                 let network = Generator::new(&settings.generator)?;
                 network.check(lognormal.geometry()).at(&name)?;
                 let weights = network.layout().weights(parameters);
                 let mut maps = lognormal.derive(move |index, map| {
                     let emulate = || {
-    let emulated = check(map).and_then(|()| network.emulate(&weights, map, labels[index]))?;
+    let emulated = check(map).and_then(|()| network.emulate(&weights, map, each[index]))?;
     let mass = (1.0 + emulated.mean()) / (1.0 + map.mean());
     ensure!((0.5..=2.0).contains(&mass), "the model gives this map {mass:.3e} times its mass, so its training has diverged"; "train it again, with a lower learning rate");
     Ok(emulated)
@@ -177,10 +244,7 @@ emulate().at(format_args!("{name}: map {index}"))
                 Matched::unsolved(maps.named("emulated").one_at_a_time())
             }
         };
-        let about = &mut emulated.maps.about;
-        about.cosmology = Some(first.cosmology).filter(|&lowest| lowest == last.cosmology);
-        about.redshift = Some(first.redshift).filter(|&lowest| lowest == last.redshift);
-        about.mixed = first != last;
+        emulated.maps = labelled(emulated.maps, labels);
         Ok(emulated)
     }
 }

@@ -3,11 +3,13 @@
 mod ensemble;
 mod matched;
 mod partner;
+mod shifted;
 mod solver;
 
 pub use ensemble::Ensemble;
 pub use matched::Matched;
 pub use partner::{Phases, partner, partners, rough_partner};
+pub use shifted::ShiftedLognormal;
 pub use solver::{Reached, TOLERANCE, Target};
 
 use crate::field::{Fft, Geometry, Spectrum};

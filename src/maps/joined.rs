@@ -91,6 +91,7 @@ pub(super) fn join(
             mixed: about.mixed || maps.about.mixed || differs,
             cosmology: about.cosmology.filter(|_| about.cosmology == maps.about.cosmology),
             redshift: about.redshift.filter(|_| about.redshift == maps.about.redshift),
+            cell: about.cell.filter(|_| about.cell == maps.about.cell),
             depth: about.depth.filter(|_| about.depth == maps.about.depth),
             seed: None,
         };

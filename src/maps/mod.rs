@@ -2,6 +2,7 @@
 
 mod joined;
 mod labels;
+mod observed;
 mod plausible;
 mod read;
 mod stored;
@@ -11,6 +12,7 @@ mod write;
 pub use joined::files;
 pub(crate) use labels::check_labels;
 pub use labels::read_labels;
+pub use observed::ShapeNoise;
 pub use read::{Field, Reading};
 pub use strata::Strata;
 
@@ -31,6 +33,8 @@ pub struct About {
     pub mixed: bool,
     /// The depth of each slab, in Mpc/h.
     pub depth: Option<f64>,
+    /// For a convergence, the cell of the slabs that it was projected from, in Mpc/h.
+    pub cell: Option<f64>,
     /// The seed of the last random step.
     pub seed: Option<Seed>,
 }

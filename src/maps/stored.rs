@@ -46,6 +46,7 @@ impl Stored {
             redshift: file.number("redshift"),
             mixed: file.whole_number("mixed") == Some(1),
             depth: file.number("depth"),
+            cell: file.number("cell"),
             seed: file.whole_number("seed").map(Seed),
         };
         stored.groups = file.dataset("groups").ok().map(|labels| labels.texts()).transpose()?;

@@ -75,6 +75,7 @@ impl Maps {
             ("box_size", Some(self.geometry.box_size())),
             ("redshift", about.redshift),
             ("depth", about.depth),
+            ("cell", about.cell),
         ] {
             value.iter().try_for_each(|&value| file.set_number(name, value))?;
         }

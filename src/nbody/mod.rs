@@ -2,6 +2,7 @@
 //!
 //! Inside the simulator, lengths are in cells of the force mesh and time is in units of 1/H₀.
 
+mod born;
 mod gravity;
 mod grid;
 mod initial;
@@ -10,6 +11,7 @@ mod output;
 mod pairs;
 mod simulation;
 
+pub use born::LightCone;
 pub use gravity::Gravity;
 pub use grid::{Gridded, grid, slabs_of, write_cube};
 pub use initial::Amplitudes;

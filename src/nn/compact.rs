@@ -2,6 +2,7 @@
 
 use super::fourier::Kernel::{self, Displacement, Gradient, Same, ShearCross, ShearPlus};
 use super::fourier::{Filter, Paint};
+use super::gains::{KNOTS, radial_gains};
 use super::layers::Linear;
 use super::operation::Operation;
 
@@ -14,12 +15,11 @@ use crate::field::math::deviation;
 use crate::field::{Map, Rings};
 use crate::io::safetensors::Tensors;
 
-use burn::tensor::{Device, Tensor, activation::silu};
+use burn::tensor::{Tensor, activation::silu};
 use std::sync::Arc;
 
 pub(super) const EMBEDDING: usize = 32;
-/// Each radial gain is piecewise linear in √k between this many knots.
-const KNOTS: usize = 12;
+
 /// Each gain at the start of training, against k over the Nyquist frequency. They filter the
 /// displacement, the mass, and the two factors of the second-order terms.
 const FIRST_GAINS: [fn(f64) -> f64; 4] =
@@ -135,18 +135,9 @@ impl Compact {
     }
 
     /// A row of ring gains for each filter. None passes the mean.
-    fn gains(&self, weights: &Weights, embedding: &Tensor<2>, rings: &Rings, device: &Device) -> Tensor<2> {
-        let k: Vec<f64> = rings.wavenumbers().iter().map(|k| k / rings.geometry().nyquist()).collect();
-        let table = |rows: usize, value: &dyn Fn(usize, f64) -> f64| {
-            let values = (0..rows)
-                .flat_map(|row| k.iter().map(move |&k| if k > 0.0 { value(row, k) as f32 } else { 0.0 }));
-            tensor(values.collect(), [rows, k.len()], device)
-        };
-        let hats = table(KNOTS, &|knot, k| {
-            (1.0 - ((k / 2_f64.sqrt()).sqrt() * (KNOTS - 1) as f64 - knot as f64).abs()).max(0.0)
-        });
-        self.knots.of(weights, embedding.clone()).reshape([FIRST_GAINS.len(), KNOTS]).matmul(hats)
-            + table(FIRST_GAINS.len(), &|row, k| FIRST_GAINS[row](k))
+    fn gains(&self, weights: &Weights, embedding: &Tensor<2>, rings: &Rings) -> Tensor<2> {
+        let knots = self.knots.of(weights, embedding.clone());
+        radial_gains(knots, &FIRST_GAINS, rings, false)
     }
 
     /// The N-body-like log field, `[1, rows, cols]`, before its spectrum and mean are set.
@@ -155,7 +146,7 @@ impl Compact {
         let shape @ [rows, cols] = rings.geometry().shape();
         let map = |values: &[f32]| tensor(values.to_vec(), [1, rows, cols], &device);
         let embedding = self.embed.of(weights, input);
-        let gains = self.gains(weights, &embedding, rings, &device);
+        let gains = self.gains(weights, &embedding, rings);
         let filter = |field: Tensor<3>, kernels| -> Tensor<3> {
             Filter(rings.clone(), kernels).of_two(field, gains.clone())
         };

@@ -26,14 +26,24 @@ impl Labels {
         [self.redshift, a, b, c, d, e]
     }
 
+    /// The reverse of [`Self::to_array`].
+    pub fn from_array([redshift, cosmology @ ..]: [f64; Self::COUNT]) -> Self {
+        Self { cosmology: Cosmology::from_array(cosmology), redshift }
+    }
+
+    /// Each number's name.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        ["z"].into_iter().chain(Cosmology::NAMES)
+    }
+
     /// The lowest and the highest of each number, over at least one set of labels.
     pub(crate) fn range(all: &[Self]) -> [Self; 2] {
         [f64::min, f64::max].map(|end| {
-            let [redshift, cosmology @ ..] = all
-                .iter()
-                .map(Self::to_array)
-                .fold(all[0].to_array(), |a, b| std::array::from_fn(|at| end(a[at], b[at])));
-            Self { cosmology: Cosmology::from_array(cosmology), redshift }
+            Self::from_array(
+                all.iter()
+                    .map(Self::to_array)
+                    .fold(all[0].to_array(), |a, b| std::array::from_fn(|at| end(a[at], b[at]))),
+            )
         })
     }
 

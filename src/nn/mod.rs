@@ -11,6 +11,7 @@ mod dense;
 mod depthwise;
 mod device;
 mod fourier;
+mod gains;
 mod labels;
 mod layers;
 mod norm;
@@ -22,6 +23,7 @@ mod projection;
 mod resample;
 mod resnet;
 mod unet;
+mod velocity;
 mod weights;
 
 pub use burn::tensor::Device;
@@ -33,6 +35,7 @@ pub use labels::Labels;
 pub use patches::PatchCritic;
 pub use projection::{BAND_TOLERANCE, Projected, USUAL_ROUNDS, project};
 pub use resnet::ResNet;
+pub use velocity::Velocity;
 pub use weights::{Layout, Parameters, Weights};
 
 use burn::tensor::{Tensor, TensorData};

@@ -38,16 +38,16 @@ impl Modulated {
 
 /// Two [`Modulated`] layers, added to their input.
 #[derive(Clone, Debug)]
-struct Residual([Modulated; 2]);
+pub(super) struct Residual([Modulated; 2]);
 
 impl Residual {
-    fn new(layout: &mut Layout, name: &str, embedding: usize, channels: usize) -> Self {
+    pub fn new(layout: &mut Layout, name: &str, embedding: usize, channels: usize) -> Self {
         Self([("first", 1.5), ("second", 0.5)].map(|(part, gain)| {
             Modulated::new(layout, &format!("{name}.{part}"), embedding, [channels; 2], gain)
         }))
     }
 
-    fn of(&self, weights: &Weights, map: Tensor<4>, embedding: &Tensor<2>) -> Tensor<4> {
+    pub fn of(&self, weights: &Weights, map: Tensor<4>, embedding: &Tensor<2>) -> Tensor<4> {
         self.0.iter().fold(map.clone(), |map, layer| layer.of(weights, map, embedding)) + map
     }
 }

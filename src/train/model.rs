@@ -1,5 +1,6 @@
 //! Trained models, as they are stored.
 
+use super::flow::Space;
 use super::{Predictor, Recipe, Run};
 use crate::Result;
 use crate::error::{At, ensure};
@@ -24,13 +25,13 @@ pub struct Card {
     pub run: Run,
     /// The training maps' rows and columns.
     pub shape: [usize; 2],
-    /// Their pixel, in Mpc/h.
+    /// Their pixel, in Mpc/h, or in radians on the sky.
     pub pixel: f64,
     /// Their depth, in Mpc/h, if known.
     pub depth: Option<f64>,
     /// The lowest and the highest of each of their labels.
     pub labels: [Labels; 2],
-    /// The lowest and highest rms of ln(1+δ) among the lognormal inputs.
+    /// The lowest and highest rms of ln(1+δ) among the lognormal inputs. A flow's is over the usual rms for their labels.
     pub contrast: [f32; 2],
     /// The number of training maps.
     pub maps: usize,
@@ -42,6 +43,9 @@ pub struct Card {
     pub validation_error: Option<f64>,
     /// What predicts their spectra, if they have the paper's pixel and depth.
     pub predictor: Option<Predictor>,
+    /// A flow's maps, source and scaling.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub space: Option<Space>,
 }
 
 /// The critic of either preset.
@@ -65,6 +69,7 @@ impl AnyCritic {
 
 impl Card {
     fn critic(&self) -> Result<AnyCritic> {
+        ensure!(self.space.is_none(), "a flow has no critic");
         let Recipe::Paper(settings) = &self.run.recipe else {
             ensure!(self.format_version > 1, "this compact model is of format version 1, which has no critic"; "train it again");
             return Ok(AnyCritic::Compact(Box::default()));
@@ -134,7 +139,9 @@ impl Model {
             Recipe::Compact if card.format_version == 1 => Compact::default().load_unpainted(file)?,
             Recipe::Compact => Compact::default().layout().load("", file)?,
             Recipe::Paper(settings) => Generator::new(&settings.generator)?.layout().load("", file)?,
+            Recipe::Flow(settings) => settings.network()?.layout().load("", file)?,
         };
+        ensure!(card.space.is_some() == matches!(card.run.recipe, Recipe::Flow(_)), "the model is damaged"; "{CURE}");
         Ok(Self { card, parameters })
     }
 

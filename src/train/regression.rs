@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// The lower triangular L with L Lᵀ = `gram`, and its inverse. A variable that has under `least` of
 /// its variance left by those before it is dropped: its column of L and its row of the inverse are zero.
-pub(super) fn cholesky(gram: &Array2<f64>, least: f64) -> [Array2<f64>; 2] {
+pub(crate) fn cholesky(gram: &Array2<f64>, least: f64) -> [Array2<f64>; 2] {
     let (mut lower, mut inverse) = (Array2::zeros(gram.dim()), Array2::zeros(gram.dim()));
     for at in 0..gram.nrows() {
         let left: Array1<f64> = &gram.column(at) - &lower.dot(&lower.row(at));
@@ -20,7 +20,7 @@ pub(super) fn cholesky(gram: &Array2<f64>, least: f64) -> [Array2<f64>; 2] {
 }
 
 /// A matrix from its rows.
-pub(super) fn matrix(rows: &[impl AsRef<[f64]>]) -> Array2<f64> {
+pub(crate) fn matrix(rows: &[impl AsRef<[f64]>]) -> Array2<f64> {
     Array2::from_shape_fn((rows.len(), rows[0].as_ref().len()), |(row, col)| rows[row].as_ref()[col])
 }
 
@@ -38,7 +38,7 @@ pub(super) fn hats(place: f64, count: usize) -> Vec<f64> {
 /// A constant, and then combinations of some features that are orthonormal over a sample. A
 /// feature that does not vary there gives zero.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Basis {
+pub(crate) struct Basis {
     centre: Vec<f64>,
     whitening: Vec<Vec<f64>>,
 }

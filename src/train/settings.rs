@@ -1,8 +1,8 @@
 //! How to train.
 
-use super::{Card, Data, Model, paper};
+use super::{Card, Data, Model, flow, paper};
 use crate::error::ensure;
-use crate::field::Quantity;
+use crate::field::{Footprint, Quantity};
 use crate::nn::{Device, Parameters};
 use crate::{Result, Seed};
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,8 @@ pub enum Recipe {
     Compact,
     /// Psi-GAN.
     Paper(Box<paper::Settings>),
+    /// A conditional optimal-transport flow.
+    Flow(flow::Settings),
 }
 
 /// All that a model's weights depend on.
@@ -73,6 +75,9 @@ impl Settings {
     pub fn difference(&self, data: &str, other: &Run) -> Option<String> {
         let recipe = match (&other.recipe, &self.recipe) {
             (Recipe::Paper(other), Recipe::Paper(own)) => other.difference(own),
+            (Recipe::Flow(other), Recipe::Flow(own)) => {
+                (other != own).then(|| format!("other settings ({other:?})"))
+            }
             (other, own) => (other != own).then(|| "another preset".into()),
         };
         recipe
@@ -95,12 +100,16 @@ impl Settings {
                     && old.critic == new.critic
                     && *shape == data.training.truth.geometry().shape()
             }
+            (Recipe::Flow(old), Recipe::Flow(new)) => {
+                (old.channels, old.blocks) == (new.channels, new.blocks)
+            }
             (old, new) => old == new,
         };
         ensure!(fits, "{}: this model has other networks", path.display(); "give its --preset, and for Psi-GAN its --config and maps of its size");
         let earlier = run.start.as_ref().map_or(String::new(), |earlier| format!(", after {earlier}"));
+        let critic = model.card.space.is_none().then(|| model.load_critic(path)).transpose()?;
         Ok(Some((
-            vec![model.parameters.clone(), model.load_critic(path)?.1],
+            [model.parameters.clone()].into_iter().chain(critic.map(|critic| critic.1)).collect(),
             format!("{steps} steps on {maps} maps{earlier}"),
         )))
     }
@@ -113,15 +122,15 @@ impl Settings {
         ensure!(positive, "the budget is {:?}, but it must be positive", self.budget);
         ensure!(!self.devices.is_empty(), "training needs a device");
         let maps = &data.training.truth;
-        ensure!(
-            maps.quantity() == Quantity::Overdensity,
-            "{}: the generators are for overdensities, but these maps are convergences",
-            maps.name()
-        );
+        let is_flow = matches!(self.recipe, Recipe::Flow(_));
+        ensure!(is_flow || maps.quantity() == Quantity::Overdensity, "{}: the generators are for overdensities, but these maps are convergences", maps.name(); "pass --preset flow");
+        ensure!(is_flow || data.source.is_none(), "only a flow is trained from a source of its own"; "pass --preset flow, or leave out --source");
+        ensure!(is_flow || maps.footprint == Footprint::Periodic, "{}: the generators are trained on periodic maps", maps.name(); "pass --preset flow");
+        let least = if is_flow { 4 } else { 32 };
         let [rows, cols] = maps.geometry().shape();
         ensure!(
-            rows.min(cols) >= 32 && rows * cols <= 1 << 22,
-            "{}: training takes maps from 32×32 to 2048×2048 pixels, but these are {rows}×{cols}",
+            rows.min(cols) >= least && rows * cols <= 1 << 22,
+            "{}: training takes maps from {least}×{least} to 2048×2048 pixels, but these are {rows}×{cols}",
             maps.name()
         );
         Ok(())

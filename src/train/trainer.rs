@@ -4,7 +4,7 @@ use super::checkpoint::{Checkpoint, Progress};
 use super::data::Examples;
 use super::learner::Learner;
 use super::model::{FORMAT_VERSION, NETWORKS};
-use super::{Budget, Card, Data, Model, Predictor, Recipe, Run, Settings, compact, log, paper};
+use super::{Budget, Card, Data, Model, Predictor, Recipe, Run, Settings, compact, flow, log, paper};
 use crate::error::{At, bail};
 use crate::io::atomic;
 use crate::nn::{Device, Labels, Layout, Parameters};
@@ -22,6 +22,11 @@ pub(super) trait Objective {
 
     /// What it trains on.
     fn examples(&self) -> &Examples;
+
+    /// What a flow's maps are, and how they are scaled.
+    fn space(&self) -> Option<flow::Space> {
+        None
+    }
 
     /// The names of the terms that a step logs.
     fn terms(&self) -> &'static [&'static str];
@@ -60,13 +65,15 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
     let objective: Box<dyn Objective> = match &settings.recipe {
         Recipe::Compact => Box::new(compact::Statistical::new(data)?),
         Recipe::Paper(recipe) => Box::new(paper::Adversarial::new(recipe, data)?),
+        Recipe::Flow(recipe) => Box::new(flow::Matching::new(recipe, data)?),
     };
     let (networks, path, device) =
         (objective.networks(), folder.join("checkpoint.safetensors"), &settings.devices[0]);
     let mut state = if path.exists() {
         Checkpoint::load(&networks, &path, device, |found| {
             // Psi-GAN's schedule does not depend on its budget, so a run can be cut short or given longer.
-            let budget = if settings.recipe == Recipe::Compact { found.run.budget } else { settings.budget };
+            let budget =
+                if matches!(settings.recipe, Recipe::Paper(_)) { settings.budget } else { found.run.budget };
             let Some(difference) = settings.difference(&run, &Run { budget, ..found.run.clone() }) else {
                 return Ok(());
             };
@@ -135,7 +142,7 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
     objective.finish(&mut state)?;
     log::write(&state.progress, objective.terms(), folder)?;
 
-    let card = card(state.progress, objective.examples(), predictor);
+    let card = card(state.progress, &*objective, predictor);
     // The generator goes last, since it marks the run as finished.
     for ((name, layout), learner) in NETWORKS.iter().zip(&networks).zip(&state.learners).rev() {
         card.save(name, layout, &learner.kept, folder)?;
@@ -146,7 +153,8 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
     Ok(Model { card, parameters: state.learners[0].kept.on(&Device::flex()) })
 }
 
-fn card(progress: Progress, Examples { truth, labels, .. }: &Examples, predictor: Option<Predictor>) -> Card {
+fn card(progress: Progress, objective: &dyn Objective, predictor: Option<Predictor>) -> Card {
+    let Examples { truth, labels, .. } = objective.examples();
     Card {
         format_version: FORMAT_VERSION,
         psigan_version: env!("CARGO_PKG_VERSION").into(),
@@ -161,12 +169,13 @@ fn card(progress: Progress, Examples { truth, labels, .. }: &Examples, predictor
         validation_error: progress.best().map(|epoch| epoch.error),
         run: progress.run,
         predictor,
+        space: objective.space(),
     }
 }
 
 /// `work(thread, item)` for `count` items shared between threads, in order. burn locks a graph while it
 /// differentiates it, so a thread that waits inside one item must not pick up another, as rayon's would.
-pub(super) fn on_own_threads<T: Send>(
+pub(crate) fn on_own_threads<T: Send>(
     count: usize,
     threads: usize,
     work: impl Fn(usize, usize) -> Result<T> + Sync,

@@ -69,8 +69,9 @@ impl Loss {
         let summaries: Vec<(f64, Box<dyn Summary>)> = vec![
             (0.3, Box::new(Extrema::new(Extremum::Peak, &fields))),
             (0.1, Box::new(Extrema::new(Extremum::Minimum, &fields))),
-            (0.05, Box::new(Bispectra::new(rings.geometry())?)),
-            (0.01, Box::new(Concentration(rings.clone()))),
+            (0.06, Box::new(Bispectra::general(rings.geometry())?)),
+            (0.1, Box::new(Bispectra::squeezed(rings.geometry())?)),
+            (0.02, Box::new(Concentration(rings.clone()))),
             (0.2, Box::new(Directions::new(rings.clone()))),
         ];
         Ok(Self { rings, basis, summaries })

@@ -79,9 +79,9 @@ impl Statistical {
     ) -> Result<Outcome> {
         let (mut rng, [rows, cols], rings) =
             (seed.stream("example", number), self.rings.geometry().shape(), &self.rings);
-        let examples = &self.examples;
-        let index = rng.random_range(0..examples.truth.count());
-        let ([lognormal, truth], labels) = (examples.pair(index, rings, &mut rng)?, examples.labels[index]);
+        let index = rng.random_range(0..self.examples.truth.count());
+        let ([lognormal, truth], labels) =
+            (self.examples.pair(index, rings, &mut rng)?, self.examples.labels[index]);
         let input = Input::new(&lognormal, rings.clone(), labels, white_noise(&mut rng, rows * cols));
 
         let (weights, target) =

@@ -13,7 +13,7 @@ use super::data::Examples;
 use super::regression::{Basis, LogLinear, cholesky, hats, matrix, rows};
 use crate::Result;
 use crate::error::ensure;
-use crate::field::{Geometry, Reach, Rings};
+use crate::field::{Geometry, Quantity, Reach, Rings};
 use crate::maps::spread_evenly;
 use crate::nn::Labels;
 use crate::stats::Units;
@@ -92,7 +92,10 @@ impl Predictor {
             &spread_evenly(examples.truth.count(), MAX_PIXELS / geometry.pixels()).collect::<Vec<_>>(),
         )?;
         let (maps, rings) = (&examples.truth, Rings::new(geometry));
-        if maps.count() < Self::MIN_MAPS || !Geometry::is_papers(geometry.pixel(), maps.about.depth) {
+        if maps.count() < Self::MIN_MAPS
+            || maps.quantity() != Quantity::Overdensity
+            || !Geometry::is_papers(geometry.pixel(), maps.about.depth)
+        {
             return Ok(None);
         }
         let theories = examples.labels.par_chunk_by(|a, b| a == b).map(|same| {

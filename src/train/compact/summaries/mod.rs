@@ -121,7 +121,7 @@ mod tests {
         let truth = Field::new(truth.iter().map(|log| 0.5 * log).collect(), &rings);
         let summaries: [&dyn Summary; 3] = [
             &Directions::new(rings.clone()),
-            &Bispectra::new(rings.geometry()).unwrap(),
+            &Bispectra::general(rings.geometry()).unwrap(),
             &Concentration(rings.clone()),
         ];
         for summary in summaries {
