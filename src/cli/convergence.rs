@@ -14,9 +14,9 @@ use std::path::PathBuf;
 pub struct Args {
     /// The folder that dataset wrote, with a redshift about every 0.2 up to the sources'
     dataset: PathBuf,
-    /// The set of simulations
-    #[arg(long, ignore_case = true)]
-    split: Split,
+    /// The sets of simulations
+    #[arg(long, ignore_case = true, required = true, value_delimiter = ',', value_name = "SPLIT,..")]
+    split: Vec<Split>,
     /// The sources' redshift
     #[arg(long, value_name = "Z", allow_negative_numbers = true)]
     redshift: f64,
@@ -49,7 +49,7 @@ impl Args {
         let sky = Geometry::new(self.pixels, self.pixels, self.box_size.unwrap_or(6.0 * self.pixels as f64))?
             .in_arcminutes();
         let Lensed { truth, lognormal, cosmologies } = dataset
-            .convergence(self.split, Patches { sky, sources: self.redshift, each: self.count, seed })?;
+            .convergence(&self.split, Patches { sky, sources: self.redshift, each: self.count, seed })?;
         let lensed = Lensed {
             truth: self.observed.apply(truth, seed)?,
             lognormal: self.observed.apply(lognormal, Seed(!seed.0))?,

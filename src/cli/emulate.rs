@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 /// A model, and where it runs.
 #[derive(clap::Args)]
 pub struct ModelChoice {
-    /// The folder that train wrote [default: the shipped model]
+    /// The folder that train wrote, or convergence for the shipped flow [default: the shipped model]
     #[arg(long)]
     model: Option<PathBuf>,
     /// Where the model runs: cpu, cuda or cuda:N
@@ -24,7 +24,7 @@ impl ModelChoice {
         let [device] = &devices(&self.device)?[..] else {
             bail!("only training uses several devices"; "give one")
         };
-        Ok((self.model.as_deref().map_or_else(|| Ok(Model::shipped()), Model::load)?, device.clone()))
+        Ok((self.model.as_deref().map_or_else(|| Ok(Model::shipped()), Model::named)?, device.clone()))
     }
 }
 

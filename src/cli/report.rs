@@ -2,8 +2,8 @@
 
 use super::options::{CosmologyOptions, MapOptions};
 use super::train::BudgetOptions;
-use crate::report::{Scope, Study, Survey, TestBoxes};
-use crate::train::Budget;
+use crate::report::{Lensing, Scope, Study, Survey, TestBoxes};
+use crate::train::{Budget, Model};
 use crate::{Result, Seed, Tolerance, Verdict};
 use std::path::{Path, PathBuf};
 
@@ -28,6 +28,9 @@ pub struct Args {
     /// Other test boxes, such as a model's validation boxes, from the example test_boxes
     #[arg(long, value_name = "FILE", conflicts_with = "maps")]
     boxes: Option<PathBuf>,
+    /// Write the section on convergence maps in lensing/, from two folders that psigan convergence wrote
+    #[arg(long, num_args = 2, value_names = ["TRAINING", "HELD_OUT"], conflicts_with_all = ["maps", "full", "boxes"])]
+    lensing: Vec<PathBuf>,
     /// N-body maps to train and judge on instead: a file or folder, of shape [count, n, m]
     maps: Option<PathBuf>,
     /// The maps' redshift, if the file does not say
@@ -55,8 +58,20 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        let tables = self.maps.as_deref().map_or_else(|| self.survey(), |maps| self.study(maps))?;
-        say!("{}\n\nreport: {}", tables.trim_end(), self.output.join("index.html").display());
+        let (tables, folder) = match (&self.lensing[..], &self.maps) {
+            ([training, held_out], _) => {
+                let (model, folder) = (
+                    Model::named(self.model.as_deref().unwrap_or(Path::new(Model::CONVERGENCE)))?,
+                    self.output.join("lensing"),
+                );
+                let lensing =
+                    Lensing { emulator: model.into(), maps: 1500, steps: 1000, seed: Seed(self.seed) };
+                (lensing.run(training, held_out, &folder)?.to_string(), folder)
+            }
+            (_, Some(maps)) => (self.study(maps)?, self.output.clone()),
+            (_, None) => (self.survey()?, self.output.clone()),
+        };
+        say!("{}\n\nreport: {}", tables.trim_end(), folder.join("index.html").display());
         Ok(Verdict::Pass)
     }
 

@@ -3,7 +3,7 @@
 use super::{Cosmology, Halofit, LinearPower, PowerTable};
 use crate::Result;
 use crate::error::ensure;
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 
 /// c/H₀, in Mpc/h.
 const HUBBLE_LENGTH: f64 = 2_997.924_58;
@@ -70,8 +70,8 @@ impl Lens {
 pub struct Convergence {
     /// C(ℓ) in steradians, for 1 ≤ ℓ ≤ 10⁶.
     pub spectrum: PowerTable,
-    /// The λ of the shifted lognormal κ = λ (eᵍ − 1) whose skewness is that of a sum of lognormal
-    /// stretches (Xavier, Abdalla & Joachimi 2016), to leading order.
+    /// The λ of the shifted lognormal κ = λ (eᵍ − 1) that has the skewness of the summed stretches (Xavier,
+    /// Abdalla & Joachimi 2016). Each is given that of collapsing cylinders, ⟨δ³⟩ = 36/7 ⟨δ²⟩² (Bernardeau 1995).
     pub shift: f64,
 }
 
@@ -88,15 +88,14 @@ impl Convergence {
         let (mut total, mut variance, mut squares) = (vec![1e-30; multipoles.len()], 0.0, 0.0);
         for Lens { distance, redshift, weight } in Lens::all(cosmology, sources, Lens::DEPTH)? {
             let halofit = Halofit::new(&power, redshift);
-            // A Gaussian of the same width stands for the window: a spline of order n has a variance of n/12 cells².
-            let width = cell.map_or(pixel * pixel / 12.0, |cell| (cell / distance).powi(2) / 3.0);
+            // The window is a power of a sinc. These are the first two terms of its logarithm, averaged over directions.
+            let (width, order) = cell.map_or((pixel, 1.0), |cell| (cell / distance, 4.0));
+            let window =
+                |ell: f64| (-order * ((ell * width).powi(2) / 12.0 + (ell * width).powi(4) / 1920.0)).exp();
             let mut own = 0.0;
-            for (sum, &ell) in
-                total.iter_mut().zip(&multipoles).filter(|(_, ell)| ell.powi(2) * width < 6.0 * PI)
-            {
-                let more = (weight / distance).powi(2) / Lens::DEPTH
-                    * halofit.at(ell / distance)
-                    * (-ell * ell * width).exp();
+            for (sum, &ell) in total.iter_mut().zip(&multipoles).filter(|(_, ell)| window(**ell) > 1e-9) {
+                let more =
+                    (weight / distance).powi(2) / Lens::DEPTH * halofit.at(ell / distance) * window(ell);
                 *sum += more;
                 own += more * ell * ell * STEP / TAU;
             }
@@ -105,7 +104,7 @@ impl Convergence {
         }
         Ok(Self {
             spectrum: PowerTable::new(multipoles.into_iter().zip(total))?,
-            shift: variance * variance / squares,
+            shift: 3.0 * variance * variance / (36.0 / 7.0 * squares),
         })
     }
 }

@@ -89,15 +89,20 @@ fn cached<T>(make: impl Fn(usize) -> Result<T>) -> impl Fn(usize) -> Result<Arc<
 }
 
 impl Dataset {
-    /// Patches through each simulation that lies wholly in a split.
+    /// Patches through each simulation that lies wholly in these splits.
     ///
     /// # Errors
     /// If there is none, the patches are not in arcminutes, or the redshifts do not cover the line of sight.
-    pub fn convergence(&self, split: Split, Patches { sky, sources, each, seed }: Patches) -> Result<Lensed> {
-        let within =
-            |shard: &&Shard| shard.stacks.iter().flat_map(|stack| &stack.splits).all(|own| *own == split);
+    pub fn convergence(
+        &self,
+        splits: &[Split],
+        Patches { sky, sources, each, seed }: Patches,
+    ) -> Result<Lensed> {
+        let within = |shard: &&Shard| {
+            shard.stacks.iter().flat_map(|stack| &stack.splits).all(|own| splits.contains(own))
+        };
         let shards: Arc<Vec<Shard>> = Arc::new(self.shards().iter().filter(within).cloned().collect());
-        ensure!(!shards.is_empty(), "{}: no whole simulation is in the split {split}", self.name(); "choose another --split, and make the dataset with --split-by simulation");
+        ensure!(!shards.is_empty(), "{}: no whole simulation is in the split {}", self.name(), splits.iter().map(Split::to_string).collect::<Vec<_>>().join(" or "); "choose another --split, and make the dataset with --split-by simulation");
         ensure!(
             sky.is_angular() && sky.box_size() <= 3600.0,
             "a flat patch of sky is at most 3600 arcminutes wide, but this is {sky}"

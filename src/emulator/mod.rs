@@ -51,6 +51,11 @@ impl Emulator {
         Self(Model::shipped())
     }
 
+    /// The shipped flow, for weak-lensing maps of sources at z = 1.
+    pub fn convergence() -> Self {
+        Self(Model::convergence())
+    }
+
     /// Loads the folder that training wrote.
     ///
     /// # Errors

@@ -26,9 +26,9 @@ impl ShiftedLognormal {
         let wanted = Spectrum::from_fn(geometry.shape(), |row, col| {
             let [a, b] = geometry.wavevector(row, col).map(f64::abs);
             let images = [[a, b], [period - a, b], [a, period - b], [period - a, period - b]];
-            // A patch's mean scatters as the waves that are about twice as long as it.
-            let power = images
-                .map(|[a, b]| theory.spectrum.at((a * a + b * b).sqrt().max(0.4 * geometry.fundamental())));
+            // A patch's mean scatters as the waves that are about as long as it.
+            let power =
+                images.map(|[a, b]| theory.spectrum.at((a * a + b * b).sqrt().max(geometry.fundamental())));
             (power.iter().sum::<f64>() / theory.shift.powi(2)).into()
         });
         let gaussian = through_correlation(&fft, geometry, wanted.clone(), |xi| xi.max(-0.9).ln_1p());

@@ -2,6 +2,7 @@
 
 mod blur;
 mod compact;
+mod compressor;
 mod conv;
 mod convnext;
 mod critic;
@@ -28,6 +29,7 @@ mod weights;
 
 pub use burn::tensor::Device;
 pub use compact::{Compact, Input};
+pub use compressor::Compressor;
 pub use convnext::{Generator, GeneratorSettings};
 pub use critic::{Context, Critic, CriticSettings};
 pub use device::devices;

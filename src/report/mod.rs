@@ -5,6 +5,7 @@ mod boxes;
 mod corners;
 mod figures;
 mod initial;
+mod lensing;
 mod record;
 mod scatter;
 mod study;
@@ -13,6 +14,7 @@ mod table;
 mod trial;
 
 pub use boxes::{Family, TestBox, TestBoxes};
+pub use lensing::Lensing;
 pub use study::{Report, Study, Verdicts};
 pub use survey::{Findings, Scope, Survey};
 pub use trial::Trial;

@@ -60,7 +60,7 @@ pub struct Survey {
 }
 
 /// The report's tables.
-pub struct Findings(Vec<Table>);
+pub struct Findings(pub(super) Vec<Table>);
 
 impl Survey {
     /// Writes `index.html`, its figures and `accuracy.csv` in a folder.
@@ -100,19 +100,20 @@ impl Survey {
 
         let (card, run) = (&model.card, trials.iter().map(|trial| trial.boxes.len()).sum::<usize>());
         let body = html! {
-            p.lead {
-                "This model was trained for " (card.steps) " steps on " (card.maps) " slabs" @if let Some(start) = &card.run.start { ", after " (start) } ". It is judged on simulated boxes whose slabs are  "
-                "62.5 Mpc/h deep with pixels of 1.95 Mpc/h. A box of 128³ particles gives 12 slabs, and counts as one independent unit. "
-                @if self.model.is_none() { "Its training had none of the shipped test boxes, none of the cosmologies that are set apart, and neither z = 0.25 nor 0.75. " }
-                @if self.scope == Scope::FULL { "Every test box is used. " } @else { "Only the first few test boxes are used, so the noise is large; --full uses them all. " }
-                @if run < offered { (offered - run) " of " (offered) " snapshots are outside the model's range, and are left out. " }
-                "Every slab of the others is scored. The seed is " (self.seed.0) ", and " a href="accuracy.csv" { "accuracy.csv" } " has each error and its interval."
-            }
-            @for table in &tables { (table.html()) }
-            h2 { "Figures" }
-            p { "They have the numbers of those in Bhambra et al. 2024." @if let Some(error) = lack { " There are none of saliency: " (error) } }
-            @for figure in &figures { figure { img src={ (figure.name) ".png" } alt=(figure.name); figcaption { (figure.caption) } } }
-        };
+                    p.lead {
+                        "This model was trained for " (card.steps) " steps on " (card.maps) " slabs" @if let Some(start) = &card.run.start { ", after " (start) } ". It is judged on simulated boxes whose slabs are  "
+                        "62.5 Mpc/h deep with pixels of 1.95 Mpc/h. A box of 128³ particles gives 12 slabs, and counts as one independent unit. "
+                        @if self.model.is_none() { "Its training had none of the shipped test boxes, none of the cosmologies that are set apart, and neither z = 0.25 nor 0.75. " }
+                        @if self.scope == Scope::FULL { "Every test box is used. " } @else { "Only the first few test boxes are used, so the noise is large; --full uses them all. " }
+                        @if run < offered { (offered - run) " of " (offered) " snapshots are outside the model's range, and are left out. " }
+                        "Every slab of the others is scored. The seed is " (self.seed.0) ", and " a href="accuracy.csv" { "accuracy.csv" } " has each error and its interval."
+        @if folder.join("lensing/index.html").exists() { " Convergence maps, and inference with them, have " a href="lensing/index.html" { "their own section" } "." }
+                    }
+                    @for table in &tables { (table.html()) }
+                    h2 { "Figures" }
+                    p { "They have the numbers of those in Bhambra et al. 2024." @if let Some(error) = lack { " There are none of saliency: " (error) } }
+                    @for figure in &figures { figure { img src={ (figure.name) ".png" } alt=(figure.name); figcaption { (figure.caption) } } }
+                };
         let name =
             self.model.as_ref().map_or("psigan's shipped emulator".into(), |path| path.display().to_string());
         write_index(&format!("The accuracy of {name}"), &body, folder)?;

@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod compact;
+mod compressor;
 mod data;
 pub mod flow;
 mod learner;
@@ -14,6 +15,7 @@ mod settings;
 mod spectra;
 mod trainer;
 
+pub(crate) use compressor::Compression;
 pub use data::Data;
 pub use model::{AnyCritic, Card, Model};
 pub use saliency::Saliency;

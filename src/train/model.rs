@@ -117,6 +117,8 @@ pub struct Model {
 
 impl Model {
     pub(super) const FILE: &str = "generator.safetensors";
+    /// What the shipped flow is called.
+    pub const CONVERGENCE: &str = "convergence";
 
     /// Reads a folder that training wrote, or the generator's file in it.
     ///
@@ -131,6 +133,25 @@ impl Model {
     pub fn shipped() -> Self {
         let file = Tensors::parse(include_bytes!("../../models/generator.safetensors"));
         file.and_then(|file| Self::of(&file)).expect("the shipped model is whole")
+    }
+
+    /// The flow in `models/convergence`, for sources at z = 1 and pixels of 6 arcminutes.
+    pub fn convergence() -> Self {
+        let file = Tensors::parse(include_bytes!("../../models/convergence/generator.safetensors"));
+        file.and_then(|file| Self::of(&file)).expect("the shipped flow is whole")
+    }
+
+    /// As [`Self::load`], but [`Self::CONVERGENCE`] is the shipped flow, unless a model lies in a folder of that name.
+    ///
+    /// # Errors
+    /// As [`Self::load`].
+    pub fn named(model: &Path) -> Result<Self> {
+        let own = [Self::FILE, "checkpoint.safetensors"].iter().any(|file| model.join(file).exists());
+        if model.as_os_str().eq_ignore_ascii_case(Self::CONVERGENCE) && !own && !model.is_file() {
+            Ok(Self::convergence())
+        } else {
+            Self::load(model)
+        }
     }
 
     fn of(file: &Tensors) -> Result<Self> {

@@ -25,7 +25,7 @@ pub(crate) fn matrix(rows: &[impl AsRef<[f64]>]) -> Array2<f64> {
 }
 
 /// The reverse of [`matrix`].
-pub(super) fn rows(matrix: &Array2<f64>) -> Vec<Vec<f64>> {
+pub(crate) fn rows(matrix: &Array2<f64>) -> Vec<Vec<f64>> {
     matrix.rows().into_iter().map(|row| row.to_vec()).collect()
 }
 
@@ -67,7 +67,7 @@ impl Basis {
 
 /// A model ln E[y] = basis · coefficients · shapesᵀ of positive values with a constant relative
 /// scatter, which is a gamma regression. Fitting ln y would give the median, and not the mean.
-pub(super) struct LogLinear<'a> {
+pub(crate) struct LogLinear<'a> {
     /// A row of orthonormal functions for each row of values.
     pub basis: &'a Array2<f64>,
     /// A row of functions for each column of values.

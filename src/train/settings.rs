@@ -92,7 +92,7 @@ impl Settings {
     /// The generator's and the critic's parameters in the model to start from, and that model in words.
     pub(super) fn start(&self, data: &Data) -> Result<Option<(Vec<Parameters>, String)>> {
         let Some(path) = &self.from else { return Ok(None) };
-        let model = Model::load(path)?;
+        let model = Model::named(path)?;
         let Card { run, steps, maps, shape, .. } = &model.card;
         let fits = match (&run.recipe, &self.recipe) {
             (Recipe::Paper(old), Recipe::Paper(new)) => {

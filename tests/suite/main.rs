@@ -8,6 +8,8 @@ mod cosmology;
 mod coverage;
 mod dataset;
 mod files;
+#[cfg(feature = "nn")]
+mod flow;
 mod further_statistics;
 mod gadget;
 mod gallery;
@@ -16,6 +18,8 @@ mod gate;
 mod generate;
 mod golden;
 mod gravity;
+#[cfg(feature = "nn")]
+mod lensing;
 mod lognormal;
 mod painting;
 #[cfg(feature = "nn")]
