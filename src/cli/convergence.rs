@@ -4,7 +4,7 @@ use super::options::ObservedOptions;
 use crate::dataset::{Dataset, Lensed, Patches, Split};
 use crate::error::ensure;
 use crate::field::Geometry;
-use crate::{Result, Seed, Verdict};
+use crate::{Maps, Result, Seed, Verdict};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -32,10 +32,7 @@ pub struct Args {
     /// The seed; with none, a fresh one is drawn and printed
     #[arg(long, value_name = "S")]
     seed: Option<u64>,
-    /// The stacks' format; h5 keeps their geometry and groups
-    #[arg(long, default_value = "h5", value_parser = ["npy", "h5"])]
-    format: String,
-    /// The folder for truth, lognormal and labels.csv
+    /// The folder for truth.h5, lognormal.h5 and labels.csv
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
     #[command(flatten)]
@@ -50,12 +47,11 @@ impl Args {
             .in_arcminutes();
         let Lensed { truth, lognormal, cosmologies } = dataset
             .convergence(&self.split, Patches { sky, sources: self.redshift, each: self.count, seed })?;
-        let lensed = Lensed {
-            truth: self.observed.apply(truth, seed)?,
-            lognormal: self.observed.apply(lognormal, Seed(!seed.0))?,
-            cosmologies,
-        };
-        for path in lensed.write(&self.format, &self.output)? {
+        // Each stack gets its own noise, even if another split is given the same seed.
+        let observed =
+            |maps: Maps| maps.get(0).and_then(|first| self.observed.apply(maps, Seed(first.origin())));
+        let lensed = Lensed { truth: observed(truth)?, lognormal: observed(lognormal)?, cosmologies };
+        for path in lensed.write(&self.output)? {
             say!("{}", path.display());
         }
         say!("{} maps of κ, of {sky}, with seed {}", lensed.truth.count(), seed.0);

@@ -59,7 +59,16 @@ pub struct Opened<'a> {
 impl ModelOptions {
     /// Opens them, unless an input is among the files that are to be written.
     pub fn open(&self, outputs: &[PathBuf]) -> Result<Opened<'_>> {
-        keep_inputs([&self.maps].into_iter().chain(&self.labels), outputs)?;
+        let networks: Vec<PathBuf> = self
+            .model
+            .model
+            .iter()
+            .flat_map(|model| {
+                [model.clone(), model.join("generator.safetensors"), model.join("critic.safetensors")]
+            })
+            .filter(|path| path.is_file())
+            .collect();
+        keep_inputs([&self.maps].into_iter().chain(&self.labels).chain(&networks), outputs)?;
         let ((model, device), maps) = (self.model.open()?, self.options.open(&self.maps)?);
         let labels = self.cosmology.each(&maps, self.redshift, self.labels.as_deref())?;
         Ok(Opened { path: self.model.model.as_deref(), model, device, maps, labels })

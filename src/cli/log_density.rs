@@ -15,7 +15,10 @@ pub struct Args {
     /// The random vectors that estimate the divergence; the error falls as their square root
     #[arg(long, value_name = "N", default_value_t = 8)]
     probes: usize,
-    /// Their seed. With the same one, the noise largely cancels between cosmologies
+    /// The pixels at each edge that are left out, since a patch's edges do not join; 0 for a periodic map's whole density
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    margin: usize,
+    /// The seed of those vectors. With the same one, the noise largely cancels between cosmologies
     #[arg(long, value_name = "S", default_value_t = 1)]
     seed: u64,
     /// The CSV file for each map's ln p and its standard error
@@ -30,7 +33,7 @@ impl Args {
         let Opened { model, device, maps, labels, .. } =
             self.input.open(std::slice::from_ref(&self.output))?;
         let emulator = Emulator::from(model).on(&device);
-        let flow = emulator.flow(maps.geometry())?;
+        let flow = emulator.flow(maps.geometry())?.with_margin(self.margin);
         emulator.check(&maps, &labels)?;
         // Find out now if the table cannot be written.
         drop(atomic::Draft::new(&self.output)?);
@@ -44,7 +47,12 @@ impl Args {
             Ok((index, found.value, found.error))
         })?;
         atomic::write_csv(&self.output, &["map", "log_density", "error"], &rows)?;
-        say!("wrote ln p of {} maps to {}", rows.len(), self.output.display());
+        say!(
+            "wrote ln p of {} maps, less {} pixels at each edge, to {}",
+            rows.len(),
+            self.margin,
+            self.output.display()
+        );
         match rows.iter().filter(|row| row.1.is_infinite()).count() {
             0 => {}
             count => say!(

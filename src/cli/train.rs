@@ -59,6 +59,9 @@ pub struct Args {
     /// Start from this model's weights, and not from random ones
     #[arg(long, value_name = "MODEL")]
     from: Option<PathBuf>,
+    /// The maps are more of what that model knows, so keep its range and its spectrum predictor
+    #[arg(long, requires = "from")]
+    extend: bool,
     /// A table of each map's redshift and cosmology, in the maps' order
     #[arg(long, value_name = "TABLE", conflicts_with = "redshift")]
     labels: Option<PathBuf>,
@@ -158,6 +161,7 @@ impl Args {
         let settings = Settings {
             devices: devices(&self.device)?,
             from: self.from.clone(),
+            extend: self.extend,
             checkpoint_every: self.checkpoint_seconds.map(Duration::from_secs),
             ..Settings::new(recipe, self.budget.or(budget), self.seed.map(Seed))
         };

@@ -11,6 +11,7 @@ use crate::maps::About;
 use crate::nbody::LightCone;
 use crate::seed::white_noise;
 use crate::{Cosmology, Maps, Result, Seed};
+use rand::RngExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -113,6 +114,11 @@ impl Dataset {
             Some(shards[0].geometry.pixel()),
             [shards.clone(), shards.clone()],
         );
+        // One seed must not give two splits the same fields.
+        let own = shards
+            .iter()
+            .flat_map(|shard| shard.name.bytes())
+            .fold(seed, |own, byte| Seed(own.stream("name", byte.into()).random()));
         let cone = cached(move |at| for_cones[at].light_cone(sources));
         let source = cached(move |at| {
             Ok(ShiftedLognormal::new(
@@ -121,10 +127,10 @@ impl Dataset {
             ))
         });
         let truth = Maps::from_fn("truth", sky, Quantity::Convergence, count, move |index| {
-            cone(index / each)?.map(sky, &mut seed.stream("patch", index))
+            cone(index / each)?.map(sky, &mut own.stream("patch", index))
         })?;
         let lognormal = Maps::from_fn("lognormal", sky, Quantity::Convergence, count, move |index| {
-            source(index / each)?.map(&white_noise(&mut seed.stream("counterpart", index), sky.pixels()))
+            source(index / each)?.map(&white_noise(&mut own.stream("counterpart", index), sky.pixels()))
         })?;
         let of_maps = || shards.iter().flat_map(|shard| std::iter::repeat_n(shard, each));
         let cosmology =
@@ -135,6 +141,7 @@ impl Dataset {
                 redshift: Some(sources),
                 mixed: cosmology.is_none(),
                 depth: None,
+                observed: false,
                 cell,
                 seed: Some(seed),
             };
@@ -150,16 +157,16 @@ impl Dataset {
 }
 
 impl Lensed {
-    /// Writes `truth` and `lognormal` with the given file ending, and `labels.csv`. Gives their paths.
+    /// Writes `truth.h5`, `lognormal.h5` and `labels.csv`. Gives their paths.
     ///
     /// # Errors
     /// If a map cannot be made, or writing fails.
-    pub fn write(&self, ending: &str, folder: &Path) -> Result<Vec<PathBuf>> {
+    pub fn write(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         let groups = self.truth.groups().into_iter().flatten();
         let rows = groups.zip(&self.cosmologies).map(|(group, cosmology)| {
             (atomic::as_text(group), self.truth.about.redshift, cosmology.to_array())
         });
-        write_together(&[self.lognormal.clone(), self.truth.clone()], ending, folder, |path| {
+        write_together(&[self.lognormal.clone(), self.truth.clone()], "h5", folder, |path| {
             atomic::write_csv(path, &[&["group", "redshift"][..], &Cosmology::NAMES].concat(), rows)
         })
     }

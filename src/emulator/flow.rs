@@ -12,6 +12,9 @@ use burn::tensor::Tensor;
 use std::sync::Arc;
 
 /// A flow on maps of one geometry. It treats them as periodic.
+///
+/// burn locks a graph while it differentiates it, so call the gradients and the density from threads
+/// of your own, and not from a rayon task.
 #[derive(Clone, Debug)]
 pub struct Flow {
     pub(super) emulator: Emulator,
@@ -20,6 +23,7 @@ pub struct Flow {
     pub(super) weights: Weights,
     pub(super) rings: Arc<Rings>,
     pub(super) steps: usize,
+    pub(super) margin: usize,
 }
 
 /// The gradient of a number that depends on a flow's output.
@@ -66,6 +70,7 @@ impl Emulator {
             space: space.clone(),
             rings: Arc::new(Rings::new(geometry)),
             steps: settings.solver_steps,
+            margin: 0,
             network,
         })
     }

@@ -82,7 +82,7 @@ impl Emulator {
             if let Source::Lognormal(cell) = source {
                 maps.about.cell = cell;
             }
-            return Ok(super::labelled(maps, &[*labels]));
+            return Ok(super::labelled(super::sparing(maps), &[*labels]));
         }
         let rings = Rings::new(noise.geometry());
         let spectra = self.spectra(labels, &rings)?;

@@ -37,6 +37,27 @@ pub struct LogValue {
 }
 
 impl Flow {
+    /// The same flow, with densities and volumes that leave out this many pixels at each edge.
+    ///
+    /// Where a map's edges do not join, the seam would count as small-scale power. ln p is a sum of a term
+    /// for each pixel, which depends on those near it. The inner terms make a composite likelihood that the seam does not bias.
+    #[must_use]
+    pub fn with_margin(self, margin: usize) -> Self {
+        Self { margin, ..self }
+    }
+
+    /// Whether each pixel is within the margin's inner edge.
+    fn inner(&self) -> Result<Vec<bool>> {
+        let ([rows, cols], margin) = (self.rings.geometry().shape(), self.margin);
+        ensure!(margin < rows.min(cols).div_ceil(2), "a margin of {margin} pixels leaves nothing of {rows}×{cols}"; "lower --margin");
+        Ok((0..rows * cols)
+            .map(|at| {
+                (margin..rows - margin).contains(&(at / cols))
+                    && (margin..cols - margin).contains(&(at % cols))
+            })
+            .collect())
+    }
+
     /// The source at these labels.
     ///
     /// # Errors
@@ -118,13 +139,17 @@ impl Flow {
             (2..=4096).contains(&count),
             "the trace would take {count} probes, but it takes from 2 to 4096"
         );
+        let inner = self.inner()?;
         // Each probe is the same all along the path, so the probes' totals are independent.
         let probe = |number: usize| -> Vec<f32> {
             match trace {
-                Trace::Exact => (0..pixels).map(|at| f32::from(at == number)).collect(),
+                Trace::Exact => (0..pixels).map(|at| f32::from(at == number && inner[at])).collect(),
                 Trace::Probes { seed, index, .. } => {
                     let mut rng = seed.stream("probe", index * 4096 + number);
-                    (0..pixels).map(|_| if rng.random() { 1.0 } else { -1.0 }).collect()
+                    inner
+                        .iter()
+                        .map(|&inner| f32::from(inner) * if rng.random() { 1.0 } else { -1.0 })
+                        .collect()
                 }
             }
         };
@@ -165,6 +190,6 @@ impl Flow {
     pub fn log_density(&self, map: &Map, labels: &Labels, trace: Trace) -> Result<LogValue> {
         let source = self.source(labels)?;
         let (start, volume) = self.inverse_with_volume(map, labels, trace)?;
-        Ok(LogValue { value: source.log_density(&start) + volume.value, ..volume })
+        Ok(LogValue { value: source.log_density(&start, &self.inner()?) + volume.value, ..volume })
     }
 }

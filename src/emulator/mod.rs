@@ -13,6 +13,7 @@ use crate::field::{Geometry, Map, Quantity};
 use crate::lognormal::Matched;
 use crate::nn::{BAND_TOLERANCE, Compact, Device, Generator, Input, Labels, Projected, project, values};
 use crate::seed::white_noise;
+use crate::train::flow::{Source, Space};
 use crate::train::{Card, Model, Recipe};
 use crate::{Cosmology, Maps, Result, Seed};
 use std::path::Path;
@@ -21,6 +22,11 @@ const CURE: &str = "train a model on maps like these";
 
 fn near(a: f64, b: f64) -> bool {
     (a - b).abs() <= 0.01 * b.abs()
+}
+
+/// A flow's large maps take gigabytes each, so they are made one after another.
+fn sparing(maps: Maps) -> Maps {
+    if maps.geometry().pixels() > 1 << 20 { maps.one_at_a_time() } else { maps }
 }
 
 /// The maps, knowing whatever their labels share.
@@ -117,6 +123,12 @@ impl Emulator {
             maps.count()
         );
         self.check_quantity(maps.quantity()).and_then(|()| self.check_geometry(maps.geometry())).at(name)?;
+        if let Some(Space { source: Source::Lognormal(cell), .. }) = self.card().space {
+            ensure!(!maps.about.observed, "{name}: the maps have shape noise or a mask, and this flow is for maps with neither"; "give those options to emulate or generate, which add them afterwards");
+            if let Some((own, known)) = maps.about.cell.zip(cell) {
+                ensure!(near(own, known), "{name}: the maps are from cells of {own} Mpc/h, but the model knows only cells of {known}"; "{CURE}");
+            }
+        }
         if let Some((depth, known)) = maps.about.depth.zip(self.card().depth) {
             ensure!(near(depth, known), "{name}: the maps are {depth} Mpc/h deep, but the model knows only a depth of {known}"; "{CURE}");
         }
@@ -146,7 +158,7 @@ impl Emulator {
             solve(&flow, map, &labels[index]).at(format_args!("{name}: map {index}"))
         });
         solved.about.seed = None;
-        Ok(solved)
+        Ok(sparing(solved))
     }
 
     /// # Errors

@@ -3,9 +3,9 @@
 use super::through_correlation;
 use crate::Result;
 use crate::cosmology::Convergence;
-use crate::field::math::{dot, exp, sum_of};
+use crate::field::math::exp;
 use crate::field::{Fft, Geometry, Map, Quantity, Spectrum};
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 
 /// κ = λ (exp(g − σ²/2) − 1), for a periodic Gaussian field g of variance σ².
 pub struct ShiftedLognormal {
@@ -23,13 +23,17 @@ impl ShiftedLognormal {
     /// For a patch of sky whose pixels sample the field, so that their spectrum has its aliases.
     pub fn new(theory: &Convergence, geometry: Geometry) -> Self {
         let (fft, period) = (Fft::<f64>::new(geometry.shape()), TAU / geometry.pixel());
+        // The four nearest images of a mode are summed. Those further out are nearly white.
+        let beyond = (0..120).map(|node| 2.0 * period / PI.sqrt() * (0.05 * (f64::from(node) + 0.5)).exp());
+        let white =
+            beyond.map(|ell| 0.05 * TAU * (ell / period).powi(2) * theory.spectrum.at(ell)).sum::<f64>();
         let wanted = Spectrum::from_fn(geometry.shape(), |row, col| {
             let [a, b] = geometry.wavevector(row, col).map(f64::abs);
             let images = [[a, b], [period - a, b], [a, period - b], [period - a, period - b]];
             // A patch's mean scatters as the waves that are about as long as it.
             let power =
                 images.map(|[a, b]| theory.spectrum.at((a * a + b * b).sqrt().max(geometry.fundamental())));
-            (power.iter().sum::<f64>() / theory.shift.powi(2)).into()
+            ((white + power.iter().sum::<f64>()) / theory.shift.powi(2)).into()
         });
         let gaussian = through_correlation(&fft, geometry, wanted.clone(), |xi| xi.max(-0.9).ln_1p());
         // Where that would need negative power, a smooth floor keeps the density defined.
@@ -81,15 +85,23 @@ impl ShiftedLognormal {
         self.filtered(&of_field.collect::<Vec<_>>(), |gain| gain)
     }
 
-    /// ln p(κ), as a density over the pixels' values. It is −∞ if any is at most −λ.
-    pub fn log_density(&self, map: &Map) -> f64 {
-        if map.values().iter().any(|&kappa| kappa <= -self.shift) {
+    /// ln p(κ), as a density over the pixels' values, with the terms of only the pixels that are `kept`.
+    /// It is −∞ if one of those is at most −λ.
+    pub fn log_density(&self, map: &Map, kept: &[bool]) -> f64 {
+        if map.values().iter().zip(kept).any(|(&kappa, &kept)| kept && kappa <= -self.shift) {
             return f64::NEG_INFINITY;
         }
-        let logs: Vec<f32> = map.values().iter().map(|kappa| (kappa / self.shift).ln_1p()).collect();
+        let logs: Vec<f32> = map
+            .values()
+            .iter()
+            .map(|&kappa| if kappa > -self.shift { (kappa / self.shift).ln_1p() } else { 0.0 })
+            .collect();
         let noise =
             self.filtered(&logs.iter().map(|log| log + self.variance / 2.0).collect::<Vec<_>>(), f32::recip);
-        let constant = logs.len() as f64 * (TAU.ln() / 2.0 + f64::from(self.shift).ln());
-        -dot([&noise, &noise]) / 2.0 - self.volume - sum_of(&logs, |log| log) - constant
+        let constant = TAU.ln() / 2.0 + f64::from(self.shift).ln() + self.volume / logs.len() as f64;
+        let terms = noise.iter().zip(&logs).zip(kept).filter(|(_, kept)| **kept);
+        -terms
+            .map(|((&noise, &log), _)| f64::from(noise).powi(2) / 2.0 + f64::from(log) + constant)
+            .sum::<f64>()
     }
 }

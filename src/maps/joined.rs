@@ -88,6 +88,7 @@ pub(super) fn join(
         let differs = about.cosmology.zip(maps.about.cosmology).is_some_and(|(a, b)| a != b)
             || about.redshift.zip(maps.about.redshift).is_some_and(|(a, b)| a != b);
         about = About {
+            observed: about.observed || maps.about.observed,
             mixed: about.mixed || maps.about.mixed || differs,
             cosmology: about.cosmology.filter(|_| about.cosmology == maps.about.cosmology),
             redshift: about.redshift.filter(|_| about.redshift == maps.about.redshift),

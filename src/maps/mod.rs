@@ -35,6 +35,8 @@ pub struct About {
     pub depth: Option<f64>,
     /// For a convergence, the cell of the slabs that it was projected from, in Mpc/h.
     pub cell: Option<f64>,
+    /// Whether the maps are known to have been given shape noise or a mask.
+    pub observed: bool,
     /// The seed of the last random step.
     pub seed: Option<Seed>,
 }

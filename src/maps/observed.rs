@@ -1,6 +1,6 @@
 //! What a survey does to convergence maps.
 
-use super::Maps;
+use super::{About, Maps};
 use crate::error::ensure;
 use crate::field::{Footprint, Map, Mask};
 use crate::seed::white_noise;
@@ -16,6 +16,15 @@ pub struct ShapeNoise {
 }
 
 impl Maps {
+    fn observed(&self) -> Result<Self> {
+        ensure!(
+            self.geometry.is_angular(),
+            "shape noise and masks are for patches of sky, but these maps are {}",
+            self.geometry
+        );
+        Ok(Self { about: About { observed: true, ..self.about.clone() }, ..self.clone() })
+    }
+
     /// The same maps with independent Gaussian noise in each pixel, of rms σe / √(galaxies in a pixel).
     ///
     /// # Errors
@@ -26,16 +35,11 @@ impl Maps {
         seed: Seed,
     ) -> Result<Self> {
         ensure!(
-            self.geometry.is_angular(),
-            "shape noise is for patches of sky, but these maps are {}",
-            self.geometry
-        );
-        ensure!(
             (0.0..=1.0).contains(&ellipticity) && (1e-3..=1e6).contains(&galaxies),
             "the shape noise is {ellipticity} for {galaxies} galaxies, but those must be from 0 to 1 and from 0.001 to 1e6"
         );
         let rms = (ellipticity / galaxies.sqrt() / (60.0 * self.geometry.pixel().to_degrees())) as f32;
-        Ok(self.derive(move |index, map| {
+        Ok(self.observed()?.derive(move |index, map| {
             let noise = white_noise(&mut seed.stream("shape noise", index), map.values().len());
             Map::new(
                 map.geometry(),
@@ -48,11 +52,11 @@ impl Maps {
     /// The same maps, with zeros outside a mask.
     ///
     /// # Errors
-    /// If the mask has another shape.
+    /// Unless the maps are patches of sky, with the mask's shape.
     pub fn with_mask(&self, mask: Mask) -> Result<Self> {
         let footprint = Footprint::Masked(mask.clone());
         footprint.check(self.geometry.shape())?;
-        let masked = self.derive(move |_, map| {
+        let masked = self.observed()?.derive(move |_, map| {
             let values =
                 map.values().iter().zip(mask.kept()).map(|(&value, &kept)| if kept { value } else { 0.0 });
             Map::new(map.geometry(), map.quantity(), values.collect())

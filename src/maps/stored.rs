@@ -45,6 +45,7 @@ impl Stored {
             cosmology: Cosmology::load(file),
             redshift: file.number("redshift"),
             mixed: file.whole_number("mixed") == Some(1),
+            observed: file.whole_number("observed") == Some(1),
             depth: file.number("depth"),
             cell: file.number("cell"),
             seed: file.whole_number("seed").map(Seed),

@@ -64,8 +64,13 @@ impl Maps {
             "field",
             if self.quantity == Quantity::Overdensity { "overdensity" } else { "convergence" },
         )?;
-        for (name, _) in
-            [("arcmin", self.geometry.is_angular()), ("mixed", self.about.mixed)].iter().filter(|flag| flag.1)
+        for (name, _) in [
+            ("arcmin", self.geometry.is_angular()),
+            ("mixed", self.about.mixed),
+            ("observed", self.about.observed),
+        ]
+        .iter()
+        .filter(|flag| flag.1)
         {
             file.set_number(name, 1_u8)?;
         }

@@ -63,12 +63,22 @@ pub struct Settings {
     pub devices: Vec<Device>,
     /// The folder of a model to start from, in place of random weights.
     pub from: Option<PathBuf>,
+    /// Whether the maps are more of what that model was trained on. It then keeps its range and its spectrum predictor.
+    pub extend: bool,
 }
 
 impl Settings {
     /// Training on the CPU.
     pub fn new(recipe: Recipe, budget: Budget, seed: Option<Seed>) -> Self {
-        Self { recipe, budget, seed, checkpoint_every: None, devices: vec![Device::flex()], from: None }
+        Self {
+            recipe,
+            budget,
+            seed,
+            checkpoint_every: None,
+            devices: vec![Device::flex()],
+            from: None,
+            extend: false,
+        }
     }
 
     /// What another run has that these settings, on the data so described, do not.
@@ -87,6 +97,15 @@ impl Settings {
             .or_else(|| {
                 self.seed.is_some_and(|own| own != other.seed).then(|| format!("seed {}", other.seed.0))
             })
+    }
+
+    /// The card of the model that is extended, if any.
+    pub(super) fn extended(&self, data: &Data) -> Result<Option<Card>> {
+        let Some(path) = self.from.as_ref().filter(|_| self.extend) else { return Ok(None) };
+        let (card, maps) = (Model::named(path)?.card, &data.training.truth);
+        ensure!(card.space.is_none(), "{}: a flow's scaling is fitted to its maps, so it cannot be extended", path.display(); "leave out --extend");
+        ensure!((maps.geometry().pixel() / card.pixel - 1.0).abs() < 1e-6 && maps.about.depth == card.depth, "{}: this model has another pixel or depth than {}", path.display(), maps.name(); "leave out --extend");
+        Ok(Some(card))
     }
 
     /// The generator's and the critic's parameters in the model to start from, and that model in words.

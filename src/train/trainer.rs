@@ -54,7 +54,7 @@ pub(super) trait Objective {
 pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
     let started = Instant::now();
     settings.check(data)?;
-    let run = data.describe()?;
+    let (run, extended) = (data.describe()?, settings.extended(data)?);
     if folder.join(Model::FILE).exists() {
         let done = Model::load(folder)?;
         if let Some(difference) = settings.difference(&run, &done.card.run) {
@@ -101,7 +101,10 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
     // Find out now if the folder cannot be written.
     drop(atomic::Draft::new(&path)?);
 
-    let predictor = Predictor::fit(objective.examples())?;
+    let predictor = match extended.as_ref().and_then(|card| card.predictor.clone()) {
+        None => Predictor::fit(objective.examples())?,
+        kept => kept,
+    };
     let (bar, earlier) =
         (progress::bar("training", 1000), state.progress.seconds.last().copied().unwrap_or(0.0));
     let clock = || earlier + started.elapsed().as_secs_f64();
@@ -142,7 +145,11 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
     objective.finish(&mut state)?;
     log::write(&state.progress, objective.terms(), folder)?;
 
-    let card = card(state.progress, &*objective, predictor);
+    extended.iter().flat_map(|earlier| earlier.contrast).for_each(|end| state.progress.saw_contrast(end));
+    let mut card = card(state.progress, &*objective, predictor);
+    if let Some(earlier) = extended {
+        card.labels = Labels::range(&[card.labels, earlier.labels].concat());
+    }
     // The generator goes last, since it marks the run as finished.
     for ((name, layout), learner) in NETWORKS.iter().zip(&networks).zip(&state.learners).rev() {
         card.save(name, layout, &learner.kept, folder)?;

@@ -284,6 +284,36 @@ fn the_density_is_the_noises_over_the_jacobian_and_probes_agree_with_the_trace()
 }
 
 #[test]
+fn a_margin_keeps_a_patchs_seam_from_biasing_its_likelihood() {
+    let (large, small) = (shipped([80, 80]), shipped([40, 40]));
+    let patches = (0..12).map(|seed| {
+        let whole = large.generate(&noise(seed, 6400), &labels(0.8)).unwrap();
+        let crop = whole.values().chunks(80).take(40).flat_map(|row| &row[..40]).copied().collect();
+        Map::new(Geometry::new(40, 40, 240.0).unwrap().in_arcminutes(), Quantity::Convergence, crop).unwrap()
+    });
+    // The slope of ln p at the truth averages to zero.
+    let slopes: Vec<[f64; 2]> = patches
+        .map(|patch| {
+            [0, 8].map(|margin| {
+                let trace = Trace::Probes { count: 2, seed: Seed(1), index: 0 };
+                let [up, down] = [0.81, 0.79].map(|sigma_8| {
+                    small
+                        .clone()
+                        .with_margin(margin)
+                        .log_density(&patch, &labels(sigma_8), trace)
+                        .unwrap()
+                        .value
+                });
+                up - down
+            })
+        })
+        .collect();
+    let [whole, inner] =
+        [0, 1].map(|at| mean_and_error(&slopes.iter().map(|both| both[at]).collect::<Vec<_>>()));
+    assert!(whole.0 > 4.0 * whole.1 && inner.0.abs() < 3.5 * inner.1, "{whole:?} and {inner:?}");
+}
+
+#[test]
 fn a_density_flow_resumes_inverts_and_has_gradients_but_no_density() {
     let desk = Desk::new();
     desk.write("small.toml", "channels = 4\nblocks = 1\npairs = 6\nbatch = 2\n");

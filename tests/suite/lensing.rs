@@ -50,6 +50,8 @@ fn the_shipped_flow_generates_observed_maps_and_prefers_their_own_cosmology() {
     let found = [0.72, 0.834, 0.95].map(log_density);
     assert!(found[1] > found[0].max(found[2]) + 20.0, "{found:?}");
 
+    desk.refuses("log-density seen.h5 --model convergence -o x.csv", &["shape noise or a mask"]);
+    desk.refuses("train seen.h5 --preset flow --steps 1 -o x", &["shape noise or a mask"]);
     desk.refuses("generate --model convergence --redshift 2 -o x.h5", &["z is 2", "z = 1"]);
     desk.refuses("generate --redshift 1 --shape-noise 0.3 -o x.h5", &["patches of sky"]);
     desk.refuses("generate --model convergence --redshift 1 --mask mask.npy -o x.h5", &["mask", "64"]);
@@ -75,7 +77,7 @@ fn a_dataset_gives_convergence_maps_and_their_report() {
         lensing.run(&desk.path("known"), &desk.path("held"), &desk.path("page")).unwrap().to_string();
     assert_eq!(
         ["Summaries  ", "Field level  "].map(|method| tables.matches(method).count()),
-        [3, 3],
+        [6, 3],
         "{tables}"
     );
     assert!(!tables.contains("NaN") && desk.text("page/index.html").contains("coverage.png"), "{tables}");

@@ -218,6 +218,14 @@ fn training_from_a_model_starts_with_its_skill() {
         tuned_loss < fresh_loss / 3.0 && tuned.card.run.start.is_some(),
         "{tuned_loss} against {fresh_loss}"
     );
+    let more = Settings { from: Some(shipped.into()), extend: true, ..settings(1) };
+    let (extended, known) =
+        (train(&slabs(), &more, &desk.path("more")).unwrap().card, psigan::train::Model::shipped().card);
+    assert!(
+        extended.labels == known.labels
+            && extended.predictor == known.predictor
+            && tuned.card.labels != known.labels
+    );
     desk.refuses("train slabs.h5 --steps 1 --from tuned -o fresh", &["another start"]);
     desk.refuses("train slabs.h5 --steps 1 --from absent -o new", &["no model"]);
 }

@@ -1,7 +1,9 @@
 //! A convergence flow's report: its maps beside N-body ones, and what they do to inference.
 
 mod inference;
+mod outcome;
 mod posterior;
+mod slabs;
 
 use super::Findings;
 use super::table::{Entry, Table};
@@ -49,6 +51,7 @@ impl Lensing {
             (Maps::read(folder.join("truth.h5"))?, Labels::read_table(folder.join("labels.csv"))?);
         let (name, redshift) = (folder.display(), labels[0].redshift);
         ensure!(labels.len() == maps.count() && labels.iter().all(|own| own.redshift == redshift), "{name}: labels.csv must have a row for each map, all at one redshift"; "give a folder that psigan convergence wrote");
+        ensure!(!maps.about.observed, "{name}: the maps have shape noise or a mask, and the report adds its own noise"; "make them without");
         let kept: Vec<usize> =
             (0..labels.len()).filter(|&at| self.emulator.check_labels(&labels[at]).is_ok()).collect();
         ensure!(kept.len() > 1, "{name}: the maps' cosmologies or redshift are outside the model's range");
@@ -87,19 +90,6 @@ impl Lensing {
         Ok([lognormal, emulated].map(|maps| Sample { maps, cosmologies: cosmologies.into() }))
     }
 
-    /// Uniform draws from the part of the hypercube that the model serves.
-    fn prior(&self, redshift: f64) -> Result<Vec<Cosmology>> {
-        let mut rng = self.seed.stream("prior", 0);
-        let draws = (0..20 * PRIOR_DRAWS)
-            .map(|_| Cosmology::from_array(HYPERCUBE.map(|[low, high]| rng.random_range(low..high))));
-        let prior: Vec<_> = draws
-            .filter(|&cosmology| self.emulator.check_labels(&Labels { cosmology, redshift }).is_ok())
-            .take(PRIOR_DRAWS)
-            .collect();
-        ensure!(prior.len() == PRIOR_DRAWS, "the model serves under a twentieth of the hypercube, which is the prior"; "train it on more cosmologies");
-        Ok(prior)
-    }
-
     /// Writes `index.html`, its figures and `maps/` in a folder, given two that `psigan convergence` wrote
     /// with no noise: one to train inference on, and one of held-out simulations.
     ///
@@ -117,7 +107,8 @@ impl Lensing {
             "inference is trained on 50 to {PRIOR_DRAWS} maps, for at least one step"
         );
         drop(crate::io::atomic::Draft::new(&folder.join("index.html"))?);
-        let (flow, prior) = (self.emulator.flow(test.maps.geometry())?, self.prior(redshift)?);
+        let (flow, prior) =
+            (self.emulator.flow(test.maps.geometry())?, prior(&self.emulator, redshift, self.seed)?);
 
         let made =
             self.made(&flow, &test.maps, &test.cosmologies, redshift, "judged")?.map(|sample| sample.maps);
@@ -160,8 +151,17 @@ impl Lensing {
             .into(),
         ]);
         let (tables, figures) = (
-            vec![accuracy, inference::table(&outcomes, &prior)],
-            [pictures([&test.maps, &made[0], &made[1]])?, inference::figure(&outcomes)],
+            vec![
+                accuracy,
+                outcome::table(
+                    ["Inference on held-out N-body maps", "Each posterior is from one noisy map."],
+                    &outcomes,
+                    &prior,
+                    posterior::Amplitude::S8,
+                ),
+                slabs::experiment(self.maps, self.seed)?,
+            ],
+            [pictures([&test.maps, &made[0], &made[1]])?, outcome::figure(&outcomes)],
         );
         figures.iter().try_for_each(|figure| figure.write(folder).map(drop))?;
         let body = html! {
@@ -178,6 +178,19 @@ impl Lensing {
         write_index("Convergence maps, and inference with them", &body, folder)?;
         Ok(Findings(tables))
     }
+}
+
+/// Uniform draws from the part of the hypercube that the model serves.
+fn prior(emulator: &Emulator, redshift: f64, seed: Seed) -> Result<Vec<Cosmology>> {
+    let mut rng = seed.stream("prior", 0);
+    let draws = (0..20 * PRIOR_DRAWS)
+        .map(|_| Cosmology::from_array(HYPERCUBE.map(|[low, high]| rng.random_range(low..high))));
+    let prior: Vec<_> = draws
+        .filter(|&cosmology| emulator.check_labels(&Labels { cosmology, redshift }).is_ok())
+        .take(PRIOR_DRAWS)
+        .collect();
+    ensure!(prior.len() == PRIOR_DRAWS, "the model serves under a twentieth of the hypercube, which is the prior"; "train it on more cosmologies");
+    Ok(prior)
 }
 
 fn correlation(a: &Map, b: &Map) -> f64 {

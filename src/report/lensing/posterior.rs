@@ -1,4 +1,4 @@
-//! Posteriors of (Ωm, S8) from two estimates, by a Gaussian synthetic likelihood (Wood 2010).
+//! Posteriors of Ωm and an amplitude, from two estimates, by a Gaussian synthetic likelihood (Wood 2010).
 //!
 //! It has few parameters, so it can be fitted to a few dozen N-body cosmologies without learning them by heart.
 
@@ -11,14 +11,19 @@ use rayon::prelude::*;
 /// The samples of each posterior.
 const SAMPLES: usize = 400;
 
-/// Ωm and S8 = σ8 √(Ωm / 0.3).
-pub(super) fn inferred(cosmology: &Cosmology) -> [f64; 2] {
-    [cosmology.omega_m, cosmology.sigma_8 * (cosmology.omega_m / 0.3).sqrt()]
-}
+/// An amplitude's name, and the α in σ8 (Ωm / 0.3)^α.
+#[derive(Clone, Copy)]
+pub(super) struct Amplitude(pub &'static str, f64);
 
-/// A row of their logarithms for each cosmology.
-pub(super) fn logarithms(cosmologies: &[Cosmology]) -> Array2<f64> {
-    matrix(&cosmologies.iter().map(inferred).collect::<Vec<_>>()).ln()
+impl Amplitude {
+    pub const S8: Self = Self("S8", 0.5);
+    pub const SIGMA_8: Self = Self("σ8", 0.0);
+
+    /// A row for each cosmology, with the logarithms of Ωm and of this.
+    pub fn logarithms(self, cosmologies: &[Cosmology]) -> Array2<f64> {
+        let row = |own: &Cosmology| [own.omega_m, own.sigma_8 * (own.omega_m / 0.3).powf(self.1)];
+        matrix(&cosmologies.iter().map(row).collect::<Vec<_>>()).ln()
+    }
 }
 
 /// The least-squares fit of some values to features and a constant.
@@ -42,7 +47,7 @@ impl Linear {
 
 /// The likelihood at each of many draws from the prior. The other parameters are marginalised, as part of its noise.
 pub(super) struct Likelihood {
-    prior: Vec<[f64; 2]>,
+    prior: Array2<f32>,
     /// What takes the first estimate's share out of the second's noise.
     rotation: Array2<f64>,
     means: Array2<f64>,
@@ -50,10 +55,15 @@ pub(super) struct Likelihood {
 }
 
 impl Likelihood {
-    /// From a row of two estimates for each simulation. Their mean is quadratic in ln Ωm and ln S8, and
+    /// From a row of two estimates for each simulation. Their mean is quadratic in the logarithms of the parameters, and
     /// the logarithm of their variance is linear.
-    pub fn fit(estimates: &Array2<f64>, cosmologies: &[Cosmology], prior: &[Cosmology]) -> Self {
-        let [known, drawn] = [cosmologies, prior].map(logarithms);
+    pub fn fit(
+        estimates: &Array2<f64>,
+        cosmologies: &[Cosmology],
+        prior: &[Cosmology],
+        amplitude: Amplitude,
+    ) -> Self {
+        let [known, drawn] = [cosmologies, prior].map(|set| amplitude.logarithms(set));
         let quadratic = |logs: &Array2<f64>| {
             ndarray::concatenate![
                 Axis(1),
@@ -75,7 +85,7 @@ impl Likelihood {
         }
         .fit(&misses.dot(&rotation).pow2());
         Self {
-            prior: prior.iter().map(inferred).collect(),
+            prior: drawn.mapv(|log| log.exp() as f32),
             means: mean.of(&quadratic(&drawn)).dot(&rotation),
             log_variances: functions(&basis, &drawn).dot(&variance),
             rotation,
@@ -94,7 +104,7 @@ impl Likelihood {
             let (totals, mut rng) = (totals.to_vec(), seed.stream("posterior", at));
             let mut draw = || {
                 let level = rng.random::<f64>() * totals[totals.len() - 1];
-                self.prior[totals.partition_point(|&total| total < level)].map(|value| value as f32)
+                self.prior.row(totals.partition_point(|&total| total < level)).into_iter().copied()
             };
             (0..SAMPLES).flat_map(|_| draw()).collect::<Vec<_>>()
         };
@@ -121,7 +131,7 @@ mod tests {
                     ..Cosmology::FIDUCIAL
                 })
                 .collect();
-            let mut estimates = logarithms(&cosmologies);
+            let mut estimates = Amplitude::S8.logarithms(&cosmologies);
             for (mut row, noise) in
                 estimates.rows_mut().into_iter().zip(white_noise(&mut rng, 2 * count).chunks(2))
             {
@@ -131,12 +141,12 @@ mod tests {
             (cosmologies, estimates)
         };
         let ((known, estimates), (truth, observed)) = (drawn(0, 5000), drawn(1, 4000));
-        let likelihood = Likelihood::fit(&estimates, &known, &drawn(2, 5000).0);
+        let likelihood = Likelihood::fit(&estimates, &known, &drawn(2, 5000).0, Amplitude::S8);
         for (shift, verdict) in [(0.0, Verdict::Pass), (0.04, Verdict::Fail)] {
             let samples = likelihood.samples(&(&observed + shift), Seed(2)).into_dyn();
             let posteriors = Posteriors::new(
                 samples,
-                logarithms(&truth).exp().mapv(|value| value as f32).into_dyn(),
+                Amplitude::S8.logarithms(&truth).exp().mapv(|value| value as f32).into_dyn(),
                 None,
             )
             .unwrap();

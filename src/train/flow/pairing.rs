@@ -39,8 +39,9 @@ pub(super) struct Pairing {
     theories: Mutex<HashMap<[u64; Labels::COUNT], Arc<Convergence>>>,
 }
 
-/// Refuses sets that no flow at fixed labels can join.
-fn check(sources: &Examples, targets: &Examples) -> Result<()> {
+/// The sources within the targets' range, since any other would be forced on a target of another
+/// cosmology. Refuses sets that no flow at fixed labels can join.
+fn within(sources: &Examples, targets: &Examples) -> Result<Examples> {
     let [from, to] = [&sources.truth, &targets.truth];
     ensure!(from.geometry().matches(&to.geometry()), "{} is {}, but {} is {}", from.name(), from.geometry(), to.name(), to.geometry(); "give both sets one shape and size");
     ensure!(from.quantity() == to.quantity(), "{} holds {:?} maps, but {} holds {:?} maps", from.name(), from.quantity(), to.name(), to.quantity(); "check --field");
@@ -55,7 +56,15 @@ fn check(sources: &Examples, targets: &Examples) -> Result<()> {
             "make source maps across the targets' range of {name}"
         );
     }
-    Ok(())
+    let serves = |index: &usize| {
+        let own = sources.labels[*index].to_array();
+        (0..Labels::COUNT).all(|at| {
+            (2.0 * own[at] - lowest[at] - highest[at]).abs() <= 1.1 * (highest[at] - lowest[at]) + 2e-3
+        })
+    };
+    let kept: Vec<usize> = (0..from.count()).filter(serves).collect();
+    ensure!(20 * kept.len() >= from.count().min(to.count()), "only {} maps of {} are within the range of the labels of {}: the two overlap too little", kept.len(), from.name(), to.name(); "make source maps at the targets' labels");
+    sources.select(&kept)
 }
 
 /// The squared distance between each two rows.
@@ -67,10 +76,11 @@ fn distances(a: &Array2<f32>, b: &Array2<f32>) -> Array2<f64> {
 impl Pairing {
     pub fn new(data: &Data) -> Result<Self> {
         let (targets, maps) = (data.training.clone(), &data.training.truth);
-        data.source.iter().try_for_each(|sources| check(sources, &targets))?;
+        let sources = data.source.as_ref().map(|sources| within(sources, &targets)).transpose()?;
         let source = match (&data.source, maps.quantity()) {
             (None, Quantity::Convergence) => {
                 ensure!(maps.geometry().is_angular(), "{}: the built-in source of convergence maps is for patches of sky", maps.name(); "pass --arcmin, or give your own --source");
+                ensure!(!maps.about.observed, "{}: the maps have shape noise or a mask, and the built-in source has neither", maps.name(); "train without them and add them in generate, or give a --source that has them");
                 Source::Lognormal(maps.about.cell)
             }
             _ => Source::Maps,
@@ -86,7 +96,7 @@ impl Pairing {
         Ok(Self {
             space: Space::fit(&sample.truth.collect("scaling", varied)?, &sample.labels, source),
             rings: Arc::new(Rings::new(maps.geometry())),
-            sources: data.source.clone(),
+            sources,
             theories: Mutex::default(),
             targets,
         })
