@@ -61,7 +61,7 @@ def over_limber(shard, maps, degrees):
 def test_convergence_spectrum_is_the_limber_integral(psigan, tmp_path):
     simulation = "--simulate 1 --reserved-boxes 0 --particles 64 --box-size 250 --steps 16 --test-fraction 1"
     psigan("dataset", *simulation.split(), "--redshift", "0,0.15,0.35,0.5,0.65,0.85,1", "-o", "box")
-    psigan(*"convergence box --split test --redshift 1 --count 400 --seed 1 -o maps".split())
+    psigan("convergence", "box", "--split", "test", "--redshift", 1, "--count", 400, "--seed", 1, "-o", "maps")
     with h5py.File(next((tmp_path / "box").glob("*.h5"))) as shard, h5py.File(tmp_path / "maps/truth.h5") as maps:
         ratios = over_limber(shard, maps["maps"][:], 12.8)
     assert np.all(abs(ratios - 1) < 0.05), ratios

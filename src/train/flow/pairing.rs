@@ -4,7 +4,7 @@ use super::{Coupling, Settings, Source, Space, assign, field_of};
 use crate::cosmology::Convergence;
 use crate::error::{At, ensure};
 use crate::field::math::deviation;
-use crate::field::{Footprint, Map, Quantity, Rings};
+use crate::field::{Footprint, Geometry, Map, Quantity, Rings};
 use crate::lognormal::ShiftedLognormal;
 use crate::maps::spread_evenly;
 use crate::nn::{Device, Labels, values};
@@ -124,21 +124,33 @@ impl Pairing {
         Ok(held().entry(key).or_insert(Arc::new(theory)).clone())
     }
 
+    /// If the targets' edges do not join, nor must the sources': they are cut from larger maps. A seam
+    /// that only targets had would give their longest waves away, and maps with none would lose those.
+    fn lognormal(&self, theory: &Convergence, rng: &mut ChaCha8Rng) -> Result<Map> {
+        let (sky, [rows, cols]) = (self.space.geometry, self.space.geometry.shape());
+        let [tall, wide] = [rows, cols].map(|side| if self.is_periodic() { side } else { side * 3 / 2 });
+        let whole =
+            Geometry::new(tall, wide, sky.box_size() * tall.max(wide) as f64 / rows.max(cols) as f64)?
+                .in_arcminutes();
+        let map = ShiftedLognormal::new(theory, whole).map(&white_noise(rng, whole.pixels()))?;
+        Map::new(
+            sky,
+            map.quantity(),
+            map.values().chunks(wide).take(rows).flat_map(|row| &row[..cols]).copied().collect(),
+        )
+    }
+
     /// A random target and a source, each with its labels. Where sources are made, they are made at the target's.
     fn draw(&self, rng: &mut ChaCha8Rng) -> Result<[(Map, Labels); 2]> {
         let pick = |set: &Examples, rng: &mut ChaCha8Rng| -> Result<_> {
             let index = rng.random_range(0..set.truth.count());
             Ok((index, set.augmented(index, rng)?))
         };
-        let ((index, target), geometry) = (pick(&self.targets, rng)?, self.space.geometry);
+        let (index, target) = pick(&self.targets, rng)?;
         let labels = self.targets.labels[index];
         let source = match (&self.sources, self.space.source) {
             (Some(sources), _) => pick(sources, rng).map(|(index, map)| (map, sources.labels[index]))?,
-            (None, Source::Lognormal(cell)) => (
-                ShiftedLognormal::new(&*self.theory(&labels, cell)?, geometry)
-                    .map(&white_noise(rng, geometry.pixels()))?,
-                labels,
-            ),
+            (None, Source::Lognormal(cell)) => (self.lognormal(&*self.theory(&labels, cell)?, rng)?, labels),
             // It is shifted and turned apart from the target, so it is not its partner.
             (None, Source::Maps) => (self.targets.pair(index, &self.rings, rng)?[0].clone(), labels),
         };
