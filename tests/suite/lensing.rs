@@ -59,6 +59,23 @@ fn the_shipped_flow_generates_observed_maps_and_prefers_their_own_cosmology() {
     desk.refuses("emulate clean.h5 -o x.h5", &["for overdensities"]);
 }
 
+/// This shows change, not truth: the flow's figures in the docs hold while it passes.
+#[test]
+fn the_shipped_flows_maps_are_unchanged() {
+    for (sigma_8, known) in
+        [(0.65, [0.0059725, -0.014647, 0.040028]), (0.95, [0.009488, -0.021315, 0.092809])]
+    {
+        let cosmology = Cosmology { sigma_8, ..Cosmology::FIDUCIAL };
+        let map = pixels(&Emulator::convergence().generate_sized(&cosmology, 1.0, 64, 1, Seed(1)).unwrap());
+        let [lowest, highest] = [f32::min, f32::max].map(|end| f64::from(map.iter().copied().fold(0.0, end)));
+        let found = [deviation(&map), lowest, highest];
+        assert!(
+            found.iter().zip(known).all(|(found, known)| (found / known - 1.0).abs() < 2e-3),
+            "{found:?}"
+        );
+    }
+}
+
 #[test]
 fn a_dataset_gives_convergence_maps_and_their_report() {
     let desk = Desk::new();
