@@ -18,6 +18,11 @@ impl Error {
         Self { message: message.to_string(), help: None }
     }
 
+    /// What is wrong, without the cure.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     /// Adds the cure.
     #[must_use]
     pub fn help(self, help: impl Display) -> Self {

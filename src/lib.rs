@@ -20,6 +20,8 @@ mod error;
 
 mod progress;
 
+mod workers;
+
 pub mod seed;
 
 pub mod io;
@@ -63,3 +65,4 @@ pub use error::{Error, Result};
 pub use maps::Maps;
 pub use seed::Seed;
 pub use validate::{Tolerance, Verdict, compare};
+pub use workers::interruptible;

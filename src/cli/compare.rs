@@ -103,7 +103,7 @@ impl Args {
         })
     }
 
-    fn sets(&self) -> Result<Vec<Set>> {
+    fn sets(&self, note: &mut impl FnMut(String)) -> Result<Vec<Set>> {
         let mut whole = self.open()?;
         let Some(path) = &self.labels else { return Ok(vec![whole]) };
         let ours = Strata::read(path, whole.candidate.count(), &self.by)?;
@@ -118,12 +118,13 @@ impl Args {
         }
         for (label, _) in theirs.sets.iter().filter(|(label, _)| ours.sets.iter().all(|own| own.0 != *label))
         {
-            say!("not judged, since there is no such candidate: {label:?}");
+            note(format!("not judged, since there is no such candidate: {label:?}"));
         }
         whole.split([&ours, &theirs])
     }
 
-    pub fn run(self) -> Result<Verdict> {
+    /// Judges the maps, shows the outcome, and writes any files that are asked for.
+    pub fn outcome(&self, mut note: impl FnMut(String), show: impl Fn(&Outcome)) -> Result<Outcome> {
         let tables = [
             &self.groups,
             &self.reference_groups,
@@ -140,19 +141,23 @@ impl Args {
         let mut rules = self.config.as_ref().map(Rules::read).transpose()?.unwrap_or_default();
         rules.tolerance = self.tolerance.map_or(rules.tolerance, Tolerance::fraction);
         rules.paired |= self.paired;
-        let (baseline, sets) = (self.baseline.as_ref().map(Baseline::read).transpose()?, self.sets()?);
+        let (baseline, sets) =
+            (self.baseline.as_ref().map(Baseline::read).transpose()?, self.sets(&mut note)?);
         let mut outcome = Outcome::new(&sets, &rules)?;
         baseline.iter().try_for_each(|baseline| baseline.apply(&mut outcome, rules.regression_margin))?;
-        say!("{outcome}");
+        show(&outcome);
 
         self.json.iter().try_for_each(|path| outcome.write_json(path))?;
         self.csv.iter().try_for_each(|path| outcome.write_csv(path))?;
         self.junit.iter().try_for_each(|path| outcome.write_junit(path))?;
         self.markdown.iter().try_for_each(|path| outcome.write_markdown(path))?;
-        if let Some(folder) = &self.report {
-            crate::plot::write_pages(&sets, &outcome, folder)?;
-            say!("report: {}", folder.join("index.html").display());
-        }
+        self.report.iter().try_for_each(|folder| crate::plot::write_pages(&sets, &outcome, folder))?;
+        Ok(outcome)
+    }
+
+    pub fn run(self) -> Result<Verdict> {
+        let outcome = self.outcome(|note| say!("{note}"), |outcome| say!("{outcome}"))?;
+        self.report.iter().for_each(|folder| say!("report: {}", folder.join("index.html").display()));
         Ok(outcome.verdict())
     }
 }

@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "Z,..", value_delimiter = ',', allow_negative_numbers = true)]
     redshift: Option<Vec<f64>>,
     /// Do part I of N, counted from 0
-    #[arg(long, value_name = "I/N", default_value = "0/1", value_parser = share)]
+    #[arg(long, value_name = "I/N", default_value = "0/1", value_parser = super::options::share)]
     shard: Share,
     /// A table whose row i is run i's Ωm, Ωb, h, ns and σ8
     #[arg(long, value_name = "TABLE")]
@@ -115,12 +115,6 @@ fn runs(text: &str) -> std::result::Result<BTreeSet<usize>, &'static str> {
         .into_iter()
         .flatten()
         .collect())
-}
-
-fn share(text: &str) -> std::result::Result<Share, &'static str> {
-    text.split_once('/')
-        .and_then(|(index, of)| Some(Share { index: index.parse().ok()?, of: of.parse().ok()? }))
-        .ok_or("a shard is I/N, as in 0/4")
 }
 
 impl Args {

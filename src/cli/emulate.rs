@@ -1,6 +1,8 @@
 //! `psigan emulate`.
 
-use super::options::{CosmologyOptions, LabelledOptions, ObservedOptions, OutputOptions, keep_inputs};
+use super::options::{
+    CosmologyOptions, LabelledOptions, ObservedOptions, OutputOptions, SeedOption, keep_inputs,
+};
 use crate::error::bail;
 use crate::lognormal::Matched;
 use crate::nn::{Device, Labels, devices};
@@ -25,6 +27,10 @@ impl ModelChoice {
             bail!("only training uses several devices"; "give one")
         };
         Ok((self.model.as_deref().map_or_else(|| Ok(Model::shipped()), Model::named)?, device.clone()))
+    }
+
+    pub fn emulator(&self) -> Result<Emulator> {
+        self.open().map(|(model, device)| Emulator::from(model).on(&device))
     }
 }
 
@@ -76,9 +82,9 @@ impl ModelOptions {
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct Job {
     #[command(flatten)]
-    output: OutputOptions,
+    seed: SeedOption,
     /// Run a flow backward, from N-body-like maps to the source's
     #[arg(long)]
     inverse: bool,
@@ -88,18 +94,32 @@ pub struct Args {
     observed: ObservedOptions,
 }
 
-impl Args {
-    pub fn run(self) -> Result<Verdict> {
-        let Opened { model, device, maps, labels, .. } =
-            self.input.open(std::slice::from_ref(&self.output.output))?;
-        keep_inputs(&self.observed.mask, [&self.output.output])?;
-        let (emulator, seed) = (Emulator::from(model).on(&device), self.output.seed());
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    output: OutputOptions,
+    #[command(flatten)]
+    job: Job,
+}
+
+impl Job {
+    /// The maps, unless an input is among the files that are to be written.
+    pub fn maps(&self, outputs: &[PathBuf]) -> Result<Matched> {
+        let Opened { model, device, maps, labels, .. } = self.input.open(outputs)?;
+        keep_inputs(&self.observed.mask, outputs)?;
+        let (emulator, seed) = (Emulator::from(model).on(&device), self.seed.or_fresh());
         let mut made = if self.inverse {
             Matched::unsolved(emulator.invert_each(&maps, &labels)?)
         } else {
             emulator.emulate_each(&maps, &labels, seed)?
         };
         made.maps = self.observed.apply(made.maps, seed)?;
-        self.output.write_matched(&made)
+        Ok(made)
+    }
+}
+
+impl Args {
+    pub fn run(self) -> Result<Verdict> {
+        self.output.write_matched(&self.job.maps(std::slice::from_ref(&self.output.output))?)
     }
 }

@@ -5,8 +5,8 @@ use crate::error::At;
 use crate::field::{Slabs, Spline};
 use crate::io::Format;
 use crate::io::gadget::Snapshot;
-use crate::nbody::{grid, slabs_of, write_cube};
-use crate::{Result, Verdict};
+use crate::nbody::{Gridded, grid, slabs_of, write_cube};
+use crate::{Maps, Result, Verdict};
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -20,7 +20,7 @@ enum LengthUnit {
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct Job {
     /// A Gadget snapshot: its base name, any one of its files, or its folder
     snapshot: PathBuf,
     /// Cells along a side
@@ -44,6 +44,12 @@ pub struct Args {
     /// The file's unit of length [default: what the file says, or else kpc]
     #[arg(long, value_name = "UNIT", ignore_case = true)]
     length_unit: Option<LengthUnit>,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    job: Job,
     /// Where to write δ: .npy or .h5
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -57,15 +63,35 @@ pub fn axis(text: &str) -> std::result::Result<usize, &'static str> {
         .ok_or("an axis is 0, 1 or 2, or x, y or z")
 }
 
+impl Job {
+    pub fn open(&self) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::open(&self.snapshot)?;
+        let unit = self.length_unit.map(|unit| if let LengthUnit::Kpc = unit { 1e-3 } else { 1.0 });
+        snapshot.header.length_unit = unit.or(snapshot.header.length_unit);
+        Ok(snapshot)
+    }
+
+    fn types(&self, snapshot: &Snapshot) -> Vec<usize> {
+        let present = (0..snapshot.counts().len()).filter(|&kind| snapshot.counts()[kind] > 0);
+        self.types.clone().unwrap_or_else(|| present.collect())
+    }
+
+    /// The cube, and its slabs if they are asked for.
+    pub fn grid(&self, snapshot: &Snapshot) -> Result<(Gridded, Option<Maps>)> {
+        let cells =
+            self.slabs.map(|count| Slabs::depth_of(count, self.pixels)).transpose()?.or(self.slab_cells);
+        let gridded = grid(snapshot, &self.types(snapshot), self.pixels, self.scheme)?;
+        let slabs =
+            cells.map(|cells| slabs_of(snapshot, &gridded.overdensity, Slabs { axis: self.axis, cells }));
+        Ok((gridded, slabs.transpose()?))
+    }
+}
+
 impl Args {
     pub fn run(self) -> Result<Verdict> {
         Format::of(&self.output).at(self.output.display())?;
-        let cells =
-            self.slabs.map(|count| Slabs::depth_of(count, self.pixels)).transpose()?.or(self.slab_cells);
-        let mut snapshot = Snapshot::open(&self.snapshot)?;
+        let snapshot = self.job.open()?;
         keep_inputs(snapshot.paths(), [&self.output])?;
-        let unit = self.length_unit.map(|unit| if let LengthUnit::Kpc = unit { 1e-3 } else { 1.0 });
-        snapshot.header.length_unit = unit.or(snapshot.header.length_unit);
         let assumed = if snapshot.header.length_unit.is_some() {
             ""
         } else {
@@ -79,24 +105,20 @@ impl Args {
             snapshot.counts()
         );
 
-        let types = self.types.unwrap_or_else(|| {
-            (0..snapshot.counts().len()).filter(|&kind| snapshot.counts()[kind] > 0).collect()
-        });
-        let gridded = grid(&snapshot, &types, self.pixels, self.scheme)?;
-        let what = match cells {
-            Some(cells) => {
-                let maps = slabs_of(&snapshot, &gridded.overdensity, Slabs { axis: self.axis, cells })?;
+        let (types, (gridded, slabs)) = (self.job.types(&snapshot), self.job.grid(&snapshot)?);
+        let what = match slabs {
+            Some(maps) => {
                 maps.write(&self.output)?;
                 format!(
                     "{} slabs of {}, {:.4} Mpc/h deep,",
                     maps.count(),
                     maps.geometry(),
-                    cells as f64 * maps.geometry().pixel()
+                    maps.about.depth.unwrap_or_default()
                 )
             }
             None => {
                 write_cube(&gridded.overdensity, &self.output, snapshot.box_size())?;
-                format!("a cube of {}³ cells", self.pixels)
+                format!("a cube of {}³ cells", self.job.pixels)
             }
         };
         say!(

@@ -1,17 +1,17 @@
 //! `psigan lognormal`.
 
-use super::options::{MapOptions, OutputOptions, keep_inputs};
+use super::options::{MapOptions, OutputOptions, SeedOption, keep_inputs};
 use crate::cosmology::PowerTable;
 use crate::error::{At, bail};
 use crate::field::Geometry;
-use crate::lognormal::{Ensemble, Phases, partners};
+use crate::lognormal::{Ensemble, Matched, Phases, partners};
 use crate::maps::{Field, Reading};
 use crate::{Maps, Result, Verdict};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").args(["like", "power"]).required(true))]
-pub struct Args {
+pub struct Job {
     /// Make a partner for each of these maps, with its spectrum and mean
     #[arg(long, value_name = "MAPS")]
     like: Option<PathBuf>,
@@ -39,6 +39,14 @@ pub struct Args {
     #[command(flatten)]
     options: MapOptions,
     #[command(flatten)]
+    seed: SeedOption,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    job: Job,
+    #[command(flatten)]
     output: OutputOptions,
 }
 
@@ -47,19 +55,23 @@ fn shape(text: &str) -> std::result::Result<[usize; 2], std::num::ParseIntError>
     Ok([rows.parse()?, cols.parse()?])
 }
 
-impl Args {
-    pub fn run(self) -> Result<Verdict> {
-        keep_inputs([&self.like, &self.phases, &self.power].into_iter().flatten(), [&self.output.output])?;
+impl Job {
+    /// The maps and, if they are drawn from a table, the largest error in any ring's expected power.
+    pub fn maps(&self) -> Result<(Matched, Option<f64>)> {
         match (&self.like, &self.power, self.pixels.zip(self.options.box_size)) {
-            (Some(like), ..) => self.partners(like),
+            (Some(like), ..) => Ok((self.partners(like)?, None)),
             (_, Some(table), Some(([rows, cols], box_size))) => {
-                self.draw(table, Geometry::new(rows, cols, box_size)?)
+                let ensemble = self.ensemble(table, Geometry::new(rows, cols, box_size)?)?;
+                Ok((
+                    Matched::unsolved(ensemble.draw(self.count, self.seed.or_fresh())?),
+                    Some(ensemble.residual()),
+                ))
             }
             _ => unreachable!("the parser requires one of the two"),
         }
     }
 
-    fn partners(&self, like: &Path) -> Result<Verdict> {
+    fn partners(&self, like: &Path) -> Result<Matched> {
         let like = self.options.open(like, None)?;
         // Only their phases are used, so they may be any field on the same grid.
         let any_field = Reading {
@@ -69,33 +81,41 @@ impl Args {
         };
         let phases = match &self.phases {
             Some(path) => Phases::Of(Maps::read_with(path, &any_field)?),
-            None => Phases::Random(self.output.seed()),
+            None => Phases::Random(self.seed.or_fresh()),
         };
-        let partners = partners(&like, phases)?;
-        let verdict = self.output.write_matched(&partners)?;
-        let moved: usize = partners.reached().values().map(|reached| reached.moved_rings).sum();
-        if self.phases.is_some() && moved > 0 {
-            say!(
-                "the phases had to move in {:.1} rings a map, which no gain could bring to their power",
-                moved as f64 / like.count() as f64
-            );
-        }
-        Ok(verdict)
+        partners(&like, phases)
     }
 
-    fn draw(&self, path: &Path, geometry: Geometry) -> Result<Verdict> {
+    fn ensemble(&self, path: &Path, geometry: Geometry) -> Result<Ensemble> {
         let table = PowerTable::read(path, self.column)?;
-        let ensemble = match self.depth {
+        match self.depth {
             Some(depth) => Ensemble::of_slabs(&table, depth, geometry),
             None if self.projected => Ensemble::of_plane(&table, geometry),
             None => bail!("{}: a 3D spectrum makes no map without the slab's depth", path.display(); "pass --depth in Mpc/h, or --projected if the table is already 2D"),
-        }.at(path.display())?;
-        self.output.write(&ensemble.draw(self.count, self.output.seed())?)?;
-        say!(
-            "P(k) is from column {}; the largest error in any ring's expected power is {:.3}%",
-            self.column,
-            100.0 * ensemble.residual()
-        );
-        Ok(Verdict::Pass)
+        }.at(path.display())
+    }
+}
+
+impl Args {
+    pub fn run(self) -> Result<Verdict> {
+        let Self { job, output } = &self;
+        keep_inputs([&job.like, &job.phases, &job.power].into_iter().flatten(), [&output.output])?;
+        let (made, residual) = job.maps()?;
+        let verdict = output.write_matched(&made)?;
+        let moved: usize = made.reached().values().map(|reached| reached.moved_rings).sum();
+        if job.phases.is_some() && moved > 0 {
+            say!(
+                "the phases had to move in {:.1} rings a map, which no gain could bring to their power",
+                moved as f64 / made.maps.count() as f64
+            );
+        }
+        if let Some(residual) = residual {
+            say!(
+                "P(k) is from column {}; the largest error in any ring's expected power is {:.3}%",
+                job.column,
+                100.0 * residual
+            );
+        }
+        Ok(verdict)
     }
 }

@@ -44,7 +44,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Verdict> {
+    /// Measures the maps, and writes any files that are asked for.
+    pub fn statistics(self) -> Result<Statistics> {
         keep_inputs(
             self.maps.iter().chain([&self.groups, &self.config, &self.sky.mask].into_iter().flatten()),
             self.json.iter().chain(&self.csv),
@@ -69,12 +70,17 @@ impl Args {
         self.json.iter().try_for_each(|path| statistics.write_json(path))?;
         self.csv.iter().try_for_each(|path| statistics.write_csv(path))?;
 
+        Ok(statistics)
+    }
+
+    pub fn run(self) -> Result<Verdict> {
+        let statistics = self.statistics()?;
         say!(
             "{}: {} maps of {}, {}\n\n{:<22}{:<21}{:>5}{:>12}{:>12}{:>15}",
-            maps.name(),
-            maps.count(),
-            maps.geometry(),
-            maps.footprint,
+            statistics.name,
+            statistics.count(),
+            statistics.geometry,
+            statistics.binning.footprint,
             "key",
             "statistic",
             "bins",

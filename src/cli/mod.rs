@@ -8,6 +8,8 @@ macro_rules! say {
     }};
 }
 
+#[cfg(feature = "nn")]
+mod call;
 mod compare;
 mod convergence;
 mod coverage;
@@ -32,8 +34,12 @@ mod simulate;
 #[cfg(feature = "nn")]
 mod train;
 
+#[cfg(feature = "nn")]
+pub use call::{Made, call};
+
 use crate::{Result, Verdict};
 use clap::Parser;
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 /// Lognormal dark-matter maps made N-body-like, and a verdict with error bars on any emulator's maps
@@ -83,7 +89,12 @@ enum Command {
 
 /// Runs `psigan` on the process's arguments.
 pub fn psigan() -> ExitCode {
-    exit(match Command::parse() {
+    psigan_with(std::env::args_os().collect()).into()
+}
+
+/// Runs `psigan` on a command line, and gives its exit code. A bad option ends the process.
+pub fn psigan_with(arguments: Vec<OsString>) -> u8 {
+    exit(match Command::parse_from(arguments) {
         #[cfg(feature = "nn")]
         Command::Generate(args) => args.run(),
         Command::Measure(args) => args.run(),
@@ -110,12 +121,18 @@ pub fn psigan() -> ExitCode {
 /// Runs `report` on the process's arguments.
 #[cfg(feature = "nn")]
 pub fn report() -> ExitCode {
-    exit(report::Args::parse().run())
+    report_with(std::env::args_os().collect()).into()
+}
+
+/// As [`psigan_with`], for `report`.
+#[cfg(feature = "nn")]
+pub fn report_with(arguments: Vec<OsString>) -> u8 {
+    exit(report::Args::parse_from(arguments).run())
 }
 
 /// A command that only does something passes when it is done.
-fn exit(outcome: Result<Verdict>) -> ExitCode {
-    ExitCode::from(match outcome {
+fn exit(outcome: Result<Verdict>) -> u8 {
+    match outcome {
         Ok(Verdict::Pass) => 0,
         Ok(Verdict::Fail) => 1,
         Ok(Verdict::Inconclusive) => 3,
@@ -123,5 +140,5 @@ fn exit(outcome: Result<Verdict>) -> ExitCode {
             eprintln!("error: {error}");
             2
         }
-    })
+    }
 }

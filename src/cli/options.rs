@@ -1,5 +1,6 @@
 //! Options and output that several commands share.
 
+use crate::dataset::Share;
 use crate::error::ensure;
 use crate::field::{Footprint, Mask};
 use crate::lognormal::Matched;
@@ -145,9 +146,13 @@ pub struct CosmologyOptions {
 }
 
 impl CosmologyOptions {
+    pub fn given(&self) -> [Option<f64>; 5] {
+        [self.omega_m, self.omega_b, self.hubble, self.n_s, self.sigma_8]
+    }
+
     /// The options, with those not given taken from `base`.
     pub fn over(&self, base: Cosmology) -> Result<Cosmology> {
-        let given = [self.omega_m, self.omega_b, self.hubble, self.n_s, self.sigma_8];
+        let given = self.given();
         let cosmology = Cosmology::from_array(std::array::from_fn(|index| {
             given[index].unwrap_or(base.to_array()[index])
         }));
@@ -157,7 +162,7 @@ impl CosmologyOptions {
     /// Whether any is given.
     #[cfg(feature = "nn")]
     pub fn any(&self) -> bool {
-        [self.omega_m, self.omega_b, self.hubble, self.n_s, self.sigma_8].iter().any(Option::is_some)
+        self.given().iter().any(Option::is_some)
     }
 
     /// Each map's labels, from a table if there is one.
@@ -181,7 +186,7 @@ impl CosmologyOptions {
     #[cfg(feature = "nn")]
     pub fn labels(&self, maps: &Maps, redshift: Option<f64>) -> Result<Labels> {
         let (name, about) = (maps.name(), &maps.about);
-        ensure!(!about.mixed, "{name}: the maps are of several cosmologies or redshifts, and the file does not give each one's"; "give the --labels that export or convergence wrote, or train on the dataset's folder");
+        ensure!(!about.mixed, "{name}: the maps are of several cosmologies or redshifts, and the file does not give each one's"; "give the --labels that were written with them, or train on the dataset's folder");
         let cosmology = self.over(about.cosmology.unwrap_or_default())?;
         let Some(redshift) = redshift.or(about.redshift) else {
             crate::error::bail!("{name}: the file does not say what its redshift is"; "pass --redshift");
@@ -193,25 +198,28 @@ impl CosmologyOptions {
 }
 
 #[derive(clap::Args)]
-pub struct OutputOptions {
+pub struct SeedOption {
     /// The seed; with none, a fresh one is drawn and printed
     #[arg(long, value_name = "S")]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
+}
+
+impl SeedOption {
+    pub fn or_fresh(&self) -> Seed {
+        self.seed.map_or_else(Seed::fresh, Seed)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct OutputOptions {
     /// Where to write the maps: .npy for a bare array, .h5 to keep what is known about them
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
 }
 
 impl OutputOptions {
-    pub fn seed(&self) -> Seed {
-        self.seed.map_or_else(Seed::fresh, Seed)
-    }
-
     pub fn write(&self, maps: &Maps) -> Result<()> {
-        maps.write(&self.output)?;
-        let seed = maps.about.seed.map_or(String::new(), |seed| format!(", with seed {}", seed.0));
-        say!("wrote {} maps of {} to {}{seed}", maps.count(), maps.geometry(), self.output.display());
-        Ok(())
+        maps.write(&self.output).map(|()| announce(maps, &self.output))
     }
 
     /// Writes the maps, and fails if any missed its spectrum.
@@ -225,6 +233,18 @@ impl OutputOptions {
             .inspect_err(|error| eprintln!("failed: {error}"))
             .map_or(Verdict::Fail, |()| Verdict::Pass))
     }
+}
+
+/// Says what was written.
+pub fn announce(maps: &Maps, path: &Path) {
+    let seed = maps.about.seed.map_or(String::new(), |seed| format!(", with seed {}", seed.0));
+    say!("wrote {} maps of {} to {}{seed}", maps.count(), maps.geometry(), path.display());
+}
+
+pub fn share(text: &str) -> std::result::Result<Share, &'static str> {
+    text.split_once('/')
+        .and_then(|(index, of)| Some(Share { index: index.parse().ok()?, of: of.parse().ok()? }))
+        .ok_or("a shard is I/N, as in 0/4")
 }
 
 /// Refuses to write over an input, or over a file of maps that one stands for.

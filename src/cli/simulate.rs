@@ -65,7 +65,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Verdict> {
+    /// Simulates, once `started` has seen the run, and gives the snapshots' paths.
+    pub fn snapshots(&self, started: impl Fn(&Run)) -> Result<Vec<PathBuf>> {
         let (power, seed) = (
             self.spectrum.power(&self.cosmology.over(Cosmology::FIDUCIAL)?)?,
             self.seed.map(Seed).or_else(|| seed_in(&self.output)).unwrap_or_else(Seed::fresh),
@@ -79,9 +80,20 @@ impl Args {
             accuracy: self.accuracy.accuracy(),
         };
         run.check(&self.redshift)?;
-        say!("simulating {}³ particles in {} Mpc/h, with seed {}", run.particles, run.box_size, seed.0);
-        for path in simulate(&run, &self.redshift, &self.output, Duration::from_secs(self.checkpoint_every))?
-        {
+        started(&run);
+        simulate(&run, &self.redshift, &self.output, Duration::from_secs(self.checkpoint_every))
+    }
+
+    pub fn run(self) -> Result<Verdict> {
+        let started = |run: &Run| {
+            say!(
+                "simulating {}³ particles in {} Mpc/h, with seed {}",
+                run.particles,
+                run.box_size,
+                run.seed.0
+            )
+        };
+        for path in self.snapshots(started)? {
             say!("{}", path.display());
         }
         Ok(Verdict::Pass)

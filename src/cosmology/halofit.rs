@@ -4,9 +4,18 @@
 
 use super::{LinearPower, PowerTable};
 use std::f64::consts::PI;
+use std::sync::LazyLock;
 
 /// The step in ln k, and in the logarithm of a radius.
 const STEP: f64 = 0.04;
+
+/// Factors on k and their weights, for a Gaussian mean over ln k of a spectrum with its usual slope taken out.
+static SMOOTHING: LazyLock<[(f64, f64); 25]> = LazyLock::new(|| {
+    let offsets: [f64; 25] = std::array::from_fn(|node| 0.06 * (node as f64 - 12.0));
+    let weight = |offset: f64| (-(offset / 0.25).powi(2) / 2.0).exp();
+    let total: f64 = offsets.map(weight).iter().sum();
+    offsets.map(|offset| (offset.exp(), weight(offset) * (1.5 * offset).exp() / total))
+});
 
 /// Δ², the variance in each e-fold of k, for P = 1.
 fn unit(k: f64) -> f64 {
@@ -62,14 +71,8 @@ impl Halofit {
 
     /// The linear spectrum, less the part of its wiggles that is washed out.
     fn damped(&self, k: f64) -> f64 {
-        // A Gaussian mean over ln k, of the spectrum with its usual slope taken out.
-        let offsets = (-12..=12).map(|node| 0.06 * f64::from(node));
-        let weight = |offset: f64| (-(offset / 0.25).powi(2) / 2.0).exp();
-        let smooth = offsets
-            .clone()
-            .map(|offset| weight(offset) * self.linear.at(k * offset.exp()) * (1.5 * offset).exp())
-            .sum::<f64>()
-            / offsets.map(weight).sum::<f64>();
+        let smooth =
+            SMOOTHING.iter().map(|(factor, weight)| weight * self.linear.at(k * factor)).sum::<f64>();
         smooth + (self.linear.at(k) - smooth) * (-k * k * self.flows).exp()
     }
 

@@ -1,25 +1,35 @@
 //! The spectrum of a slab, from that of the volume.
 
 use std::f64::consts::{PI, TAU};
+use std::sync::LazyLock;
+
+/// The places and weights for ∫₀^∞ f(u) sinc²u du.
+static NODES: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| {
+    // Three-point Gauss–Legendre rules on equal parts of 0 to 1.
+    let rule = |parts: u32| {
+        let points = [(-0.15_f64.sqrt(), 5.0), (0.0, 8.0), (0.15_f64.sqrt(), 5.0)];
+        (0..parts).flat_map(move |part| {
+            points.map(|(offset, weight)| {
+                ((f64::from(part) + 0.5 + offset) / f64::from(parts), weight / f64::from(18 * parts))
+            })
+        })
+    };
+    // The first lobes hold the turnover of P₃, so u = reach·t³ crowds the nodes there.
+    let reach = 8.0 * TAU;
+    let near = rule(128).map(|(t, weight)| {
+        let u = reach * t.powi(3);
+        (u, weight * 3.0 * reach * t * t * (u.sin() / u).powi(2))
+    });
+    // Further out sin²u averages to a half, and u = reach/t makes the range finite.
+    near.chain(rule(16).map(|(t, weight)| (reach / t, weight / (2.0 * reach)))).collect()
+});
 
 /// The spectrum in (Mpc/h)² of δ averaged through `depth`, given the 3D spectrum:
 /// P₂(k) = ∫ dk_z/2π · P₃(√(k² + k_z²)) · sinc²(k_z D/2).
 pub fn slab_power(volume: impl Fn(f64) -> f64, k: f64, depth: f64) -> f64 {
     // With u = k_z D/2 this is 2/(πD) ∫₀^∞ P₃ sinc²u du.
-    let power = |u: f64| volume(k.hypot(2.0 * u / depth));
-    let midpoints = |count: usize| (0..count).map(move |i| (i as f64 + 0.5) / count as f64);
-
-    // The first lobes hold the turnover of P₃, so u = reach·t² crowds the nodes there.
-    const NODES: usize = 2048;
-    let reach = 8.0 * TAU;
-    let near = midpoints(NODES).map(|t| {
-        let u = reach * t * t;
-        power(u) * (u.sin() / u).powi(2) * 2.0 * reach * t / NODES as f64
-    });
-    // Further out sin²u averages to a half, and u = reach/t makes the range finite.
-    const TAIL: usize = 64;
-    let far = midpoints(TAIL).map(|t| power(reach / t) / (2.0 * reach * TAIL as f64));
-    2.0 / (PI * depth) * near.chain(far).sum::<f64>()
+    let terms = NODES.iter().map(|(u, weight)| weight * volume((k * k + (u * (2.0 / depth)).powi(2)).sqrt()));
+    2.0 / (PI * depth) * terms.sum::<f64>()
 }
 
 #[cfg(test)]

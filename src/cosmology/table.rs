@@ -10,6 +10,14 @@ use std::path::Path;
 pub struct PowerTable {
     ln_k: Vec<f64>,
     ln_power: Vec<f64>,
+    /// The nodes before each of some equal cells of ln k, which narrow the search.
+    before: Vec<usize>,
+}
+
+/// Which of four equal cells for each node holds `x`.
+fn cell(ln_k: &[f64], x: f64) -> usize {
+    let cells = 4 * ln_k.len();
+    (((x - ln_k[0]) * (cells as f64 / (ln_k[ln_k.len() - 1] - ln_k[0]))) as usize).min(cells - 1)
 }
 
 impl PowerTable {
@@ -58,8 +66,11 @@ impl PowerTable {
         if let Some(pair) = rows.windows(2).find(|pair| pair[0].1.ln() == pair[1].1.ln()) {
             bail!("{unit} {} repeats the k = {} of {unit} {}", pair[1].0, pair[1].1, pair[0].0; "keep one of the two");
         }
-        let (ln_k, ln_power) = rows.iter().map(|row| (row.1.ln(), row.2.ln())).unzip();
-        Ok(Self { ln_k, ln_power })
+        let (ln_k, ln_power): (Vec<f64>, _) = rows.iter().map(|row| (row.1.ln(), row.2.ln())).unzip();
+        let mut before = Vec::new();
+        ln_k.iter().enumerate().for_each(|(node, &x)| before.resize(cell(&ln_k, x) + 1, node));
+        before.resize(4 * ln_k.len() + 1, ln_k.len());
+        Ok(Self { ln_k, ln_power, before })
     }
 
     /// Writes the two columns under a comment.
@@ -81,10 +92,7 @@ impl PowerTable {
     /// The same shape, times a positive factor.
     #[must_use]
     pub fn scaled(&self, factor: f64) -> Self {
-        Self {
-            ln_k: self.ln_k.clone(),
-            ln_power: self.ln_power.iter().map(|power| power + factor.ln()).collect(),
-        }
+        Self { ln_power: self.ln_power.iter().map(|power| power + factor.ln()).collect(), ..self.clone() }
     }
 
     /// The lowest and highest k.
@@ -108,7 +116,10 @@ impl PowerTable {
     /// P(k), linear in ln P against ln k. Past either end it follows the slope there, but never rises.
     pub fn at(&self, k: f64) -> f64 {
         let x = k.max(1e-30).ln();
-        let upper = self.ln_k.partition_point(|&node| node < x).clamp(1, self.ln_k.len() - 1);
+        let cell = cell(&self.ln_k, x);
+        let (first, end) = (self.before[cell], self.before[cell + 1]);
+        let upper =
+            (first + self.ln_k[first..end].partition_point(|&node| node < x)).clamp(1, self.ln_k.len() - 1);
         let t = (x - self.ln_k[upper - 1]) / (self.ln_k[upper] - self.ln_k[upper - 1]);
         let between = |t: f64| self.ln_power[upper - 1] * (1.0 - t) + self.ln_power[upper] * t;
         between(t).min(between(t.clamp(0.0, 1.0))).exp()

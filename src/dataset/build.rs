@@ -43,13 +43,20 @@ impl Default for Recipe {
     }
 }
 
-/// One worker's part of the simulations: every `of`th, from number `index`.
+/// One worker's part of the work. Of a dataset's simulations, it is every `of`th from number `index`.
 #[derive(Clone, Copy, Debug)]
 pub struct Share {
     /// From 0 to `of` − 1.
     pub index: usize,
     /// The number of workers.
     pub of: usize,
+}
+
+impl Share {
+    pub(crate) fn check(self) -> Result<()> {
+        ensure!(self.index < self.of, "there is no shard {}/{}", self.index, self.of; "with N workers, I runs from 0 to N-1");
+        Ok(())
+    }
 }
 
 /// What one call made.
@@ -91,7 +98,7 @@ impl Recipe {
     /// If the settings are unfit, the folder holds a dataset with other ones, or reading or
     /// writing fails. Finished shards are kept.
     pub fn build(&self, source: &dyn Source, share: Share, folder: &Path) -> Result<Built> {
-        ensure!(share.index < share.of, "there is no shard {}/{}", share.index, share.of; "with N workers, I runs from 0 to N-1");
+        share.check()?;
         ensure!(
             (0.0..=1e3).contains(&self.linear_below),
             "--linear-below is {}, but it is a wavenumber in h/Mpc",

@@ -36,22 +36,7 @@ impl Emulator {
         count: usize,
         seed: Seed,
     ) -> Result<Maps> {
-        ensure!(
-            Self::SIDES.contains(&side),
-            "the side is {side} pixels, but it must be from {} to {}",
-            Self::SIDES.start(),
-            Self::SIDES.end()
-        );
-        let geometry =
-            match self.card().space.as_ref().map(|space| space.geometry).filter(Geometry::is_angular) {
-                Some(sky) => Geometry::new(
-                    side,
-                    side,
-                    side as f64 * sky.box_size() / sky.shape()[0].max(sky.shape()[1]) as f64,
-                )?
-                .in_arcminutes(),
-                None => Geometry::new(side, side, side as f64 * Geometry::PAPER_PIXEL)?,
-            };
+        let geometry = self.geometry([side; 2])?;
         let noise = Maps::from_fn("generated", geometry, Quantity::Overdensity, count, move |index| {
             Map::new(
                 geometry,
@@ -60,6 +45,25 @@ impl Emulator {
             )
         })?;
         self.generate_from(&noise, &Labels { cosmology: *cosmology, redshift }, seed)
+    }
+
+    /// The geometry of generated maps of this shape.
+    ///
+    /// # Errors
+    /// If a side is not among [`Self::SIDES`].
+    pub fn geometry(&self, shape @ [rows, cols]: [usize; 2]) -> Result<Geometry> {
+        for side in shape {
+            ensure!(
+                Self::SIDES.contains(&side),
+                "the side is {side} pixels, but it must be from {} to {}",
+                Self::SIDES.start(),
+                Self::SIDES.end()
+            );
+        }
+        match self.card().space.as_ref().map(|space| space.geometry).filter(Geometry::is_angular) {
+            Some(sky) => sky.resized(shape),
+            None => Geometry::new(rows, cols, rows.max(cols) as f64 * Geometry::PAPER_PIXEL),
+        }
     }
 
     /// A map for each field of white noise of unit variance, which sets its phases, spectrum and

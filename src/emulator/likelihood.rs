@@ -156,6 +156,7 @@ impl Flow {
         let (mut totals, fixed) = (vec![0.0; count], self.weights.differentiable());
         let mut field = self.stage(0, &self.weights, field, &row, true);
         for at in 1..=self.steps {
+            crate::workers::check()?;
             let (time, length) = self.clock(at, true);
             field = runge_kutta(field, time, length, |field, time, weight| {
                 for (number, total) in totals.iter_mut().enumerate() {

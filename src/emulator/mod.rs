@@ -1,9 +1,13 @@
 //! Trained models, as users see them.
 
+mod batch;
+mod design;
 mod flow;
 mod generate;
 mod likelihood;
 
+pub use batch::{Batch, Origin};
+pub use design::Row;
 pub use flow::{Flow, Gradient};
 pub use likelihood::{LogValue, Trace};
 
@@ -143,8 +147,8 @@ impl Emulator {
     /// # Errors
     /// As [`Self::flow`] and [`Self::check`].
     pub fn invert_each(&self, targets: &Maps, labels: &[Labels]) -> Result<Maps> {
-        self.flow(targets.geometry()).and_then(|_| self.check(targets, labels))?;
-        Ok(labelled(self.through_flow(targets, labels, Flow::inverse)?.named("inverted"), labels))
+        let inverted = self.through_flow(targets, labels, Flow::inverse)?.named("inverted");
+        self.check(targets, labels).map(|()| labelled(inverted, labels))
     }
 
     fn through_flow(

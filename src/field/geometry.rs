@@ -74,6 +74,15 @@ impl Geometry {
         Self { angular: true, ..self }
     }
 
+    /// Another number of the same pixels.
+    ///
+    /// # Errors
+    /// As [`Self::new`].
+    pub fn resized(self, [rows, cols]: [usize; 2]) -> Result<Self> {
+        let box_size = self.box_size * rows.max(cols) as f64 / self.rows.max(self.cols) as f64;
+        Ok(Self { angular: self.angular, ..Self::new(rows, cols, box_size)? })
+    }
+
     /// Whether it is a patch of sky.
     pub fn is_angular(&self) -> bool {
         self.angular

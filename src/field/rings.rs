@@ -1,8 +1,8 @@
 //! Fourier modes grouped by |k|.
 
+use super::math::wide;
 use super::{Fft, Geometry, Spectrum};
 use rustfft::FftNum;
-use rustfft::num_complex::Complex32;
 
 /// Ring `i` holds the modes with `i <= |k| / k_F < i + 1`, as in Pylians. Ring 0 is the mean.
 ///
@@ -59,22 +59,43 @@ impl Rings {
     /// are their own conjugate. A weight of a half gives half the sum over the whole plane.
     #[inline(always)]
     pub fn sum(&self, self_conjugate: f64, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        self.sum_columns(self_conjugate, |start, line| {
+            line.iter_mut().zip(start..).for_each(|(to, at)| *to = value(at))
+        })
+    }
+
+    /// As [`Self::sum`], where `fill` gives a column's values from its first position.
+    #[inline(always)]
+    fn sum_columns(&self, self_conjugate: f64, fill: impl Fn(usize, &mut [f64])) -> Vec<f64> {
         let [rows, cols] = self.geometry.shape();
-        let mut sums = vec![0.0; self.counts.len()];
+        // Neighbours are often of one ring. With a sum for each of four, an addition need not wait for the last.
+        let (mut sums, mut line) = (vec![[0.0; 4]; self.counts.len()], vec![0.0; rows]);
         for (col, rings) in self.ring.chunks_exact(rows / 2 + 1).enumerate() {
+            fill(col * rows, &mut line);
+            let (folded, negative) = line.split_at_mut(rows / 2 + 1);
+            wide!(folded[1..].iter_mut().zip(negative.iter().rev()).for_each(|(sum, value)| *sum += value));
             // The first and Nyquist columns store both members of each conjugate pair.
-            let (paired, single) =
-                if col == 0 || 2 * col == cols { (0.5, self_conjugate) } else { (1.0, 1.0) };
-            let start = col * rows;
-            sums[usize::from(rings[0])] += single * value(start);
-            for row in 1..rows.div_ceil(2) {
-                sums[usize::from(rings[row])] += paired * (value(start + row) + value(start + rows - row));
+            if col == 0 || 2 * col == cols {
+                let weight = |row: usize| if (2 * row).is_multiple_of(rows) { self_conjugate } else { 0.5 };
+                folded.iter_mut().enumerate().for_each(|(row, value)| *value *= weight(row));
             }
-            if rows % 2 == 0 {
-                sums[usize::from(rings[rows / 2])] += single * value(start + rows / 2);
+            for (row, (&ring, value)) in rings.iter().zip(&*folded).enumerate() {
+                sums[usize::from(ring)][row % 4] += value;
             }
         }
-        sums
+        sums.iter().map(|lanes| lanes.iter().sum()).collect()
+    }
+
+    /// Each ring's sum of Re(a b*).
+    fn products(&self, self_conjugate: f64, a: &Spectrum, b: &Spectrum) -> Vec<f64> {
+        self.sum_columns(self_conjugate, |start, line| {
+            let pairs = a.modes[start..][..line.len()].iter().zip(&b.modes[start..]);
+            wide!(
+                line.iter_mut()
+                    .zip(pairs)
+                    .for_each(|(to, (a, b))| *to = f64::from(a.re * b.re + a.im * b.im))
+            );
+        })
     }
 
     /// Each ring's mean of `value(position in Spectrum::modes)`; zero for a ring with no modes.
@@ -96,7 +117,11 @@ impl Rings {
     /// The real part of the cross spectrum in each ring, in (Mpc/h)².
     pub fn cross_power(&self, a: &Spectrum, b: &Spectrum) -> Vec<f64> {
         let unit = self.power_unit();
-        self.average(|at| dot(a.modes[at], b.modes[at])).iter().map(|mean| mean * unit).collect()
+        self.products(1.0, a, b)
+            .iter()
+            .zip(&self.counts)
+            .map(|(sum, count)| sum / count.max(1.0) * unit)
+            .collect()
     }
 
     /// The gradient of Σ weight·power with respect to the pixels of the map with this spectrum.
@@ -135,17 +160,8 @@ impl Rings {
     /// spectrum of the gradient with respect to its output.
     pub fn scale_adjoint(&self, input: &Spectrum, gradient: &Spectrum) -> Vec<f32> {
         let unit = 2.0 / self.geometry.pixels() as f64;
-        self.sum(0.5, |at| dot(input.modes[at], gradient.modes[at]))
-            .iter()
-            .map(|sum| (sum * unit) as f32)
-            .collect()
+        self.products(0.5, input, gradient).iter().map(|sum| (sum * unit) as f32).collect()
     }
-}
-
-/// Re(a b*).
-#[inline(always)]
-fn dot(a: Complex32, b: Complex32) -> f64 {
-    f64::from(a.re * b.re + a.im * b.im)
 }
 
 impl std::fmt::Debug for Rings {

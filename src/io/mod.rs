@@ -7,6 +7,7 @@ pub mod hdf5;
 #[cfg(feature = "nn")]
 pub mod hub;
 pub mod json;
+pub mod lent;
 pub mod npy;
 pub mod npz;
 pub mod raw;
@@ -19,6 +20,7 @@ use crate::error::bail;
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 /// The formats that arrays are written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,14 +72,17 @@ pub trait ArrayFile: Send + Sync {
 pub(crate) fn open_array(
     path: &Path,
     asked: Option<&str>,
-) -> Result<(Box<dyn ArrayFile>, Option<hdf5::Hdf5>)> {
+) -> Result<(Arc<dyn ArrayFile>, Option<hdf5::Hdf5>)> {
+    if let Some(array) = lent::array(path) {
+        return Ok((array, None));
+    }
     let start = start_of(path)?;
     if start.starts_with(npy::MAGIC) {
-        return Ok((Box::new(npy::open(path)?), None));
+        return Ok((Arc::new(npy::open(path)?), None));
     } else if start.starts_with(npz::MAGIC) {
-        return Ok((npz::open(path, asked)?, None));
+        return Ok((npz::open(path, asked)?.into(), None));
     } else if start == fits::MAGIC {
-        return Ok((fits::open(path, asked)?, None));
+        return Ok((fits::open(path, asked)?.into(), None));
     }
     crate::error::ensure!(start == hdf5::MAGIC || Format::of(path) == Ok(Format::Hdf5), "this is not a .npy, .npz, HDF5 or FITS file"; "unpack it if it is compressed, or save the array with numpy.save");
     let file = hdf5::Hdf5::open(path)?;
@@ -89,7 +94,7 @@ pub(crate) fn open_array(
     });
     let (arrays, ours) = (arrays.collect::<Vec<_>>(), file.text("psigan_version").is_some());
     let asked = asked.filter(|_| !ours || arrays.len() > 1);
-    Ok((Box::new(choose(arrays, asked)?), ours.then_some(file)))
+    Ok((Arc::new(choose(arrays, asked)?), ours.then_some(file)))
 }
 
 /// Whether an array is one to [`choose`] from: it has two or more axes, or it is asked for.

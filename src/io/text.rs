@@ -12,6 +12,9 @@ const MAX_BYTES: u64 = 256 << 20;
 /// # Errors
 /// If it cannot be read as UTF-8, or is over 256 MB.
 pub fn read(path: &Path) -> Result<String> {
+    if let Some(text) = super::lent::text(path) {
+        return Ok(text);
+    }
     ensure!(
         std::fs::metadata(path)?.len() <= MAX_BYTES,
         "a text file may have at most {} MB",
@@ -84,6 +87,13 @@ impl Table {
         };
         self.rows
             .split_at(self.rows.iter().take_while(|(_, cells)| is_heading(cells) || is_title(cells)).count())
+    }
+
+    /// The number of columns, and the last header that has as many and is not a comment.
+    pub fn layout(&self) -> (usize, Option<&[String]>) {
+        let (above, data) = self.parts();
+        let width = data.first().map_or(0, |(_, cells)| cells.len());
+        (width, above.iter().map(|(_, cells)| &cells[..]).rfind(|cells| cells.len() == width))
     }
 
     /// The column of numbers that is headed by one of these names, which are in lower-case letters

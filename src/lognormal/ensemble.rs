@@ -7,6 +7,7 @@ use crate::field::math::{exp, wide};
 use crate::field::{Fft, Geometry, Map, Quantity, Rings, Spectrum};
 use crate::seed::white_noise;
 use crate::{Maps, Result, Seed};
+use rayon::prelude::*;
 use std::f64::consts::SQRT_2;
 use std::sync::Arc;
 
@@ -34,8 +35,9 @@ impl Ensemble {
         );
         let (low, high) = Self::covered(table, geometry)?;
         let slab = |k: f64| slab_power(|k| table.at(k), k, depth);
-        let nodes = (0..=1024).map(|i| low * (high / low).powf(f64::from(i) / 1024.0));
-        let (projected, of_mean) = (PowerTable::new(nodes.map(|k| (k, slab(k))))?, slab(0.0));
+        let nodes = (0..1025).into_par_iter().map(|i| low * (high / low).powf(f64::from(i) / 1024.0));
+        let (projected, of_mean) =
+            (PowerTable::new(nodes.map(|k| (k, slab(k))).collect::<Vec<_>>())?, slab(0.0));
         let ensemble = Self::new(|k| if k == 0.0 { of_mean } else { projected.at(k) }, geometry)?;
         Ok(Self { depth: Some(depth), ..ensemble })
     }

@@ -97,31 +97,31 @@ pub(super) fn join(
             seed: None,
         };
     }
-    let (count, latest) = (ends[ends.len() - 1], Mutex::new(Vec::<(usize, Maps)>::new()));
-    let source = move |index: usize| {
-        let file = ends.partition_point(|&end| end <= index);
-        let held = latest
-            .lock()
-            .expect("nothing panics under this lock")
-            .iter()
-            .find(|held| held.0 == file)
-            .map(|held| held.1.clone());
-        let maps = held.map_or_else(
-            || {
-                open(&files[file]).inspect(|maps| {
-                    let mut latest = latest.lock().expect("nothing panics under this lock");
-                    latest.truncate(rayon::current_num_threads());
-                    latest.insert(0, (file, maps.clone()));
-                })
-            },
-            Ok,
-        )?;
-        maps.get(index - file.checked_sub(1).map_or(0, |before| ends[before]))
-    };
-    Ok(Maps {
-        groups,
-        about,
-        footprint: first.footprint,
-        ..Maps::from_fn(first.name, first.geometry, first.quantity, count, source)?
-    })
+    Ok(Maps { groups, about, ..first.chained(ends, move |file| open(&files[file]))? })
+}
+
+impl Maps {
+    /// The maps of `part(0)`, `part(1)` and so on, which are stacks like this one and end at these indices.
+    /// Only a few are held at a time.
+    pub(crate) fn chained(
+        &self,
+        ends: Vec<usize>,
+        part: impl Fn(usize) -> Result<Self> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let (count, latest) = (ends[ends.len() - 1], Mutex::new(Vec::<(usize, Self)>::new()));
+        let source = move |index: usize| {
+            let number = ends.partition_point(|&end| end <= index);
+            let lock = || latest.lock().expect("nothing panics under this lock");
+            let held = lock().iter().find(|held| held.0 == number).map(|held| held.1.clone());
+            let hold = |maps: &Self| {
+                let mut latest = lock();
+                latest.truncate(rayon::current_num_threads());
+                latest.insert(0, (number, maps.clone()));
+            };
+            let maps = held.map_or_else(|| part(number).inspect(hold), Ok)?;
+            maps.get(index - number.checked_sub(1).map_or(0, |before| ends[before]))
+        };
+        let Self { count, source, .. } = Self::from_fn("", self.geometry, self.quantity, count, source)?;
+        Ok(Self { count, source, groups: None, ..self.clone() })
+    }
 }

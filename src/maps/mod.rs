@@ -5,6 +5,8 @@ mod labels;
 mod observed;
 mod plausible;
 mod read;
+#[cfg(feature = "nn")]
+mod spool;
 mod stored;
 mod strata;
 mod write;
@@ -160,6 +162,7 @@ impl Maps {
     /// If there is no such map, or it cannot be read or made.
     pub fn get(&self, index: usize) -> Result<Map> {
         ensure!(index < self.count, "{} has {} maps, so there is no map {index}", self.name, self.count);
+        crate::workers::check()?;
         let map = (self.source)(index)?;
         ensure!(
             map.geometry().matches(&self.geometry),
@@ -241,6 +244,31 @@ impl Maps {
         Ok(results)
     }
 
+    /// Puts every map's values in one row-major array.
+    ///
+    /// # Errors
+    /// If the array has another size, or a map cannot be read or made.
+    pub fn fill(&self, values: &mut [f32]) -> Result<()> {
+        let pixels = self.geometry.pixels();
+        ensure!(
+            values.len() == self.count * pixels,
+            "{} values do not hold {} maps of {}",
+            values.len(),
+            self.count,
+            self.geometry
+        );
+        let places: Vec<_> = values.chunks_exact_mut(pixels).map(std::sync::Mutex::new).collect();
+        let place = |index: usize| places[index].lock().expect("copying does not panic");
+        self.stream_numbered(
+            "making",
+            |index, map| {
+                place(index).copy_from_slice(map.values());
+                Ok(())
+            },
+            Ok,
+        )
+    }
+
     /// As [`Self::collect`], but hands each result to `sink` in order, and keeps none.
     ///
     /// # Errors
@@ -249,6 +277,15 @@ impl Maps {
         &self,
         task: &str,
         work: impl Fn(Map) -> Result<T> + Sync,
+        sink: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        self.stream_numbered(task, |_, map| work(map), sink)
+    }
+
+    fn stream_numbered<T: Send>(
+        &self,
+        task: &str,
+        work: impl Fn(usize, Map) -> Result<T> + Sync,
         mut sink: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
         let bar = progress::bar(task, self.count);
@@ -260,7 +297,7 @@ impl Maps {
             let results: Vec<Result<T>> = (first..self.count.min(first + batch))
                 .into_par_iter()
                 .with_max_len(1)
-                .map(|index| self.get(index).and_then(&work).inspect(|_| bar.inc(1)))
+                .map(|index| self.get(index).and_then(|map| work(index, map)).inspect(|_| bar.inc(1)))
                 .collect();
             results.into_iter().try_for_each(|result| sink(result?))?;
         }

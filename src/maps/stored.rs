@@ -6,10 +6,10 @@ use crate::io::ArrayFile;
 use crate::{Cosmology, Result, Seed};
 use clap::ValueEnum;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 pub(super) struct Stored {
-    pub array: Box<dyn ArrayFile>,
+    pub array: Arc<dyn ArrayFile>,
     pub box_size: Option<f64>,
     pub arcmin: Option<bool>,
     pub field: Option<Field>,
@@ -19,7 +19,7 @@ pub(super) struct Stored {
 }
 
 impl Stored {
-    fn bare(array: Box<dyn ArrayFile>) -> Self {
+    fn bare(array: Arc<dyn ArrayFile>) -> Self {
         Self {
             array,
             box_size: None,
@@ -58,7 +58,7 @@ impl Stored {
 
 /// Reads maps in the blocks that suit the file's layout, and keeps the latest two.
 pub(super) struct Blocks {
-    array: Box<dyn ArrayFile>,
+    array: Arc<dyn ArrayFile>,
     pixels: usize,
     count: usize,
     maps_per_block: usize,
@@ -66,7 +66,7 @@ pub(super) struct Blocks {
 }
 
 impl Blocks {
-    pub fn new(array: Box<dyn ArrayFile>, pixels: usize, count: usize) -> Self {
+    pub fn new(array: Arc<dyn ArrayFile>, pixels: usize, count: usize) -> Self {
         let maps_per_block = array.stride().min((1 << 25) / pixels).clamp(1, count.max(1));
         Self { array, pixels, count, maps_per_block, latest: Mutex::default() }
     }

@@ -20,13 +20,17 @@ impl Maps {
     /// # Errors
     /// For any other ending, or if a map cannot be made or written. No partial file is left.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let write = match Format::of(path).at(path.display())? {
-            Format::Npy => Self::write_npy,
-            Format::Hdf5 => Self::write_hdf5,
-        };
+        self.write_with(path.as_ref(), |_| Ok(()))
+    }
+
+    /// As [`Self::write`], and `more` adds to an HDF5 file.
+    pub(crate) fn write_with(&self, path: &Path, more: impl FnOnce(&Hdf5) -> Result<()>) -> Result<()> {
+        let (name, format) = (path.display().to_string(), Format::of(path).at(path.display())?);
         let draft = Draft::new(path)?;
-        write(self, draft.path(), &path.display().to_string())?;
+        match format {
+            Format::Npy => self.write_npy(draft.path(), &name)?,
+            Format::Hdf5 => self.write_hdf5(draft.path(), &name, more)?,
+        }
         draft.commit()
     }
 
@@ -41,7 +45,7 @@ impl Maps {
         self.stream("writing", Ok, |map| npy::write_values(&mut file, map.values()).at(name))
     }
 
-    fn write_hdf5(&self, path: &Path, name: &str) -> Result<()> {
+    fn write_hdf5(&self, path: &Path, name: &str, more: impl FnOnce(&Hdf5) -> Result<()>) -> Result<()> {
         let file = Hdf5::create(path).at(name)?;
         let dataset = file.create_dataset::<f32>("maps", &self.shape()).at(name)?;
         let mut origins = Vec::new();
@@ -53,7 +57,7 @@ impl Maps {
                 dataset.write(origins.len() - 1, map.values()).at(name)
             },
         )?;
-        self.describe(&file, &origins).and_then(|()| file.close()).at(name)
+        self.describe(&file, &origins).and_then(|()| more(&file)).and_then(|()| file.close()).at(name)
     }
 
     fn describe(&self, file: &Hdf5, origins: &[u64]) -> Result<()> {

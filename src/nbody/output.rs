@@ -61,7 +61,7 @@ pub fn simulate(
                     )?;
                     saved = Instant::now();
                 }
-                Ok(())
+                crate::workers::check()
             })?;
             write(run, simulation.particles(redshift), redshift, &description, &path_of(redshift))?;
         }

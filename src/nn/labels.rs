@@ -36,6 +36,16 @@ impl Labels {
         ["z"].into_iter().chain(Cosmology::NAMES)
     }
 
+    /// Each number's heading in the tables that psigan writes.
+    pub(crate) fn columns() -> impl Iterator<Item = &'static str> {
+        ["redshift"].into_iter().chain(Cosmology::NAMES)
+    }
+
+    /// What tables call each number.
+    pub(crate) fn headings() -> impl Iterator<Item = &'static [&'static str]> {
+        [&["redshift", "z"][..]].into_iter().chain(Cosmology::HEADINGS)
+    }
+
     /// The lowest and the highest of each number, over at least one set of labels.
     pub(crate) fn range(all: &[Self]) -> [Self; 2] {
         [f64::min, f64::max].map(|end| {
@@ -54,8 +64,8 @@ impl Labels {
     pub fn read_table(path: impl AsRef<Path>) -> Result<Vec<Self>> {
         let read = || {
             let table = Table::read(path.as_ref())?;
-            let headings = [&["redshift", "z"][..]].into_iter().chain(Cosmology::HEADINGS);
-            let Some(columns) = headings.map(|names| table.column_named(names)).collect::<Option<Vec<_>>>()
+            let Some(columns) =
+                Self::headings().map(|names| table.column_named(names)).collect::<Option<Vec<_>>>()
             else {
                 bail!("there are no rows, or the header does not name every label"; "head six columns redshift, {}", Cosmology::NAMES.join(", "));
             };

@@ -79,18 +79,26 @@ impl Figure {
         root.present()
     }
 
+    fn size(&self) -> (u32, u32) {
+        let (rows, columns) = self.grid();
+        (self.cell_size[0] * columns as u32, self.cell_size[1] * rows as u32 + self.legend_height())
+    }
+
+    pub(super) fn svg(&self) -> Result<String> {
+        plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
+            .map_err(|_| Error::new("the built-in font is unreadable"))?;
+        let mut svg = String::new();
+        self.draw(SVGBackend::with_string(&mut svg, self.size())).map_err(Error::new)?;
+        Ok(svg)
+    }
+
     /// Writes the figure as SVG and PNG in a folder, and returns the SVG.
     ///
     /// # Errors
     /// If a file cannot be written.
     pub fn write(&self, folder: &Path) -> Result<String> {
-        plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
-            .map_err(|_| Error::new("the built-in font is unreadable"))?;
-        let (rows, columns) = self.grid();
-        let size =
-            (self.cell_size[0] * columns as u32, self.cell_size[1] * rows as u32 + self.legend_height());
-        let (mut svg, mut pixels) = (String::new(), vec![0; 3 * (size.0 * size.1) as usize]);
-        self.draw(SVGBackend::with_string(&mut svg, size)).map_err(Error::new)?;
+        let (svg, size) = (self.svg()?, self.size());
+        let mut pixels = vec![0; 3 * (size.0 * size.1) as usize];
         self.draw(BitMapBackend::with_buffer(&mut pixels, size)).map_err(Error::new)?;
         atomic::write(&folder.join(format!("{}.svg", self.name)), &svg)?;
         atomic::write_with(&folder.join(format!("{}.png", self.name)), |file| {

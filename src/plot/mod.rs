@@ -10,7 +10,7 @@ mod panels;
 pub use chart::{Chart, Curve};
 pub use figure::{Cell, Figure};
 pub use images::colour_range;
-pub use page::{Exhibit, Page, write_pages};
+pub use page::{Exhibit, Page, fragment, write_pages};
 #[cfg(feature = "nn")]
 pub(crate) use page::{class, write_index};
 

@@ -110,6 +110,25 @@ pub fn write_pages(sets: &[Set], outcome: &Outcome, folder: &Path) -> Result<()>
     if outcome.whole().is_some() { Ok(()) } else { write_index(TITLE, &list, folder) }
 }
 
+/// An outcome's verdicts and their figure, as HTML that can stand inside another page, such as a notebook.
+///
+/// # Errors
+/// If a figure cannot be drawn.
+pub fn fragment(outcome: &Outcome) -> Result<String> {
+    let style = concat!(".psigan { ", include_str!("verdicts.css"), " }");
+    let sections = outcome.sets.iter().map(|set| {
+        let figure = super::panels::judged(&[set], Vec::new(), false);
+        Ok(html! {
+            @if let Some(label) = &set.label { p { b { (label) } } }
+            (verdicts(set))
+            figure { (PreEscaped(figure.svg()?)) figcaption { (figure.caption) } }
+        })
+    });
+    let sections = sections.collect::<Result<Vec<_>>>()?;
+    Ok(html! { div.psigan { style { (PreEscaped(style)) } @for section in sections { (section) } } }
+        .into_string())
+}
+
 pub(crate) fn write_index(title: &str, body: &Markup, folder: &Path) -> Result<()> {
     let page = html! {
         (DOCTYPE)
@@ -118,7 +137,7 @@ pub(crate) fn write_index(title: &str, body: &Markup, folder: &Path) -> Result<(
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (title) }
-                style { (PreEscaped(include_str!("page.css"))) }
+                style { (PreEscaped(concat!(include_str!("verdicts.css"), include_str!("page.css")))) }
             }
             body {
                 h1 { (title) }

@@ -3,7 +3,7 @@
 use super::{Cell, Chart, Curve, Exhibit, Figure, Page, images};
 use crate::field::Quantity;
 use crate::stats::{Column, Panel};
-use crate::validate::{Judgement, Pair, Sampling};
+use crate::validate::{Comparison, Judgement, Pair, Sampling};
 
 fn percentages(colour: usize, x: &[f64], difference: &[f64], noise: &[f64]) -> Curve {
     Curve {
@@ -30,27 +30,18 @@ impl Page<'_> {
         [&self.reference].into_iter().chain(self.candidates.iter().map(|(exhibit, _)| exhibit))
     }
 
+    fn legend(&self) -> Vec<String> {
+        self.exhibits().map(|exhibit| exhibit.statistics.name.clone()).collect()
+    }
+
     fn figure(&self, name: &str, caption: &str, cell_size: [u32; 2], cells: Vec<Cell>) -> Figure {
         Figure {
             name: name.into(),
             caption: caption.into(),
-            legend: self.exhibits().map(|exhibit| exhibit.statistics.name.clone()).collect(),
+            legend: self.legend(),
             columns: 4,
             cell_size,
             cells,
-        }
-    }
-
-    fn residuals(&self, key: &str, x_label: &str, logarithmic: bool, curves: Vec<Curve>) -> Chart {
-        let tolerance = self.candidates.first().map(|(_, comparison)| {
-            100.0 * comparison.statistic(key).map_or(comparison.tolerance, |row| row.tolerance).value()
-        });
-        Chart {
-            labels: [x_label.into(), "difference [%]".into()],
-            logarithmic: [logarithmic, false],
-            tolerance,
-            curves,
-            ..Chart::default()
         }
     }
 
@@ -113,7 +104,13 @@ impl Page<'_> {
                 upper,
                 Chart {
                     x_range,
-                    ..self.residuals(&series.key, series.axis.1, logarithmic, differences.collect())
+                    ..residuals(
+                        &self.comparisons(),
+                        &series.key,
+                        series.axis.1,
+                        logarithmic,
+                        differences.collect(),
+                    )
                 },
             ]))
         };
@@ -129,32 +126,60 @@ impl Page<'_> {
         self.figure("statistics", caption, [400, 440], cells)
     }
 
-    /// The bins on which the verdicts rest: those of the scatters, or of all else.
-    pub(super) fn judged(&self, scatters: bool) -> Figure {
-        let cell = |first: &Judgement| {
-            let curves = self.candidates.iter().zip(1..).filter_map(|((_, comparison), colour)| {
-                let judgement = comparison.statistic(&first.key)?;
-                let x = if let [_] = judgement.x[..] { &[colour as f64][..] } else { &judgement.x };
-                Some(percentages(colour, x, &judgement.difference, &judgement.bin_noise))
-            });
-            let x_range = (first.x.len() == 1).then_some([0.0, self.candidates.len() as f64 + 1.0]);
-            let label = if x_range.is_some() { "" } else { first.axis };
-            Cell::Chart(Chart {
-                title: first.title.clone(),
-                x_range,
-                ..self.residuals(&first.key, label, first.panel == Panel::Logarithmic, curves.collect())
-            })
-        };
-        let rows = self.candidates.iter().take(1).flat_map(|(_, comparison)| &comparison.statistics);
-        let cells = rows.filter(|row| row.is_scatter() == scatters).map(cell).collect();
-        let (name, caption) = if scatters {
-            ("scatter", "The difference in each statistic's scatter between maps, with one standard error.")
-        } else {
-            (
-                "judged",
-                "The differences in the bins that were judged, with one standard error. A statistic's error is their rms, less the noise.",
-            )
-        };
-        self.figure(name, caption, [400, 260], cells)
+    fn comparisons(&self) -> Vec<&Comparison> {
+        self.candidates.iter().map(|candidate| candidate.1).collect()
     }
+
+    pub(super) fn judged(&self, scatters: bool) -> Figure {
+        judged(&self.comparisons(), self.legend(), scatters)
+    }
+}
+
+/// A chart of differences, with the first comparison's tolerance.
+fn residuals(
+    comparisons: &[&Comparison],
+    key: &str,
+    x_label: &str,
+    logarithmic: bool,
+    curves: Vec<Curve>,
+) -> Chart {
+    let tolerance = comparisons.first().map(|comparison| {
+        100.0 * comparison.statistic(key).map_or(comparison.tolerance, |row| row.tolerance).value()
+    });
+    Chart {
+        labels: [x_label.into(), "difference [%]".into()],
+        logarithmic: [logarithmic, false],
+        tolerance,
+        curves,
+        ..Chart::default()
+    }
+}
+
+/// The bins on which the verdicts rest: those of the scatters, or of all else.
+pub(super) fn judged(comparisons: &[&Comparison], legend: Vec<String>, scatters: bool) -> Figure {
+    let cell = |first: &Judgement| {
+        let curves = comparisons.iter().zip(1..).filter_map(|(comparison, colour)| {
+            let judgement = comparison.statistic(&first.key)?;
+            let x = if let [_] = judgement.x[..] { &[colour as f64][..] } else { &judgement.x };
+            Some(percentages(colour, x, &judgement.difference, &judgement.bin_noise))
+        });
+        let x_range = (first.x.len() == 1).then_some([0.0, comparisons.len() as f64 + 1.0]);
+        let label = if x_range.is_some() { "" } else { first.axis };
+        Cell::Chart(Chart {
+            title: first.title.clone(),
+            x_range,
+            ..residuals(comparisons, &first.key, label, first.panel == Panel::Logarithmic, curves.collect())
+        })
+    };
+    let rows = comparisons.iter().take(1).flat_map(|comparison| &comparison.statistics);
+    let cells = rows.filter(|row| row.is_scatter() == scatters).map(cell).collect();
+    let (name, caption) = if scatters {
+        ("scatter", "The difference in each statistic's scatter between maps, with one standard error.")
+    } else {
+        (
+            "judged",
+            "The differences in the bins that were judged, with one standard error. A statistic's error is their rms, less the noise.",
+        )
+    };
+    Figure { name: name.into(), caption: caption.into(), legend, columns: 4, cell_size: [400, 260], cells }
 }

@@ -147,8 +147,19 @@ impl Binning {
     /// # Errors
     /// If a setting is out of range, or a map cannot be read.
     pub fn gate(reference: &Maps, settings: &BinSettings) -> Result<Self> {
+        Self::gate_of(reference, settings, |_| true)
+    }
+
+    /// As [`Self::gate`], for the statistics whose keys are `wanted`.
+    pub(crate) fn gate_of(
+        reference: &Maps,
+        settings: &BinSettings,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Self> {
         settings.check()?;
-        let [pixels, peaks, minima] = sorted_sample(reference)?;
+        let statistics: Vec<String> = super::keys().filter(|key| wanted(key)).map(String::from).collect();
+        let by_value = statistics.iter().any(|key| key.ends_with("_counts") || key.starts_with("minkowski"));
+        let [pixels, peaks, minima] = if by_value { sorted_sample(reference)? } else { Default::default() };
         let equal = |count: usize| (1..count).map(move |edge| edge as f64 / count as f64);
         let mut triangles = triangles(reference.geometry(), 0.08, settings.angles);
         for (index, triangles) in triangles.iter_mut().enumerate() {
@@ -156,7 +167,7 @@ impl Binning {
             triangles.width = settings.shell_width.unwrap_or(triangles.width);
         }
         Ok(Self {
-            statistics: super::keys().map(String::from).collect(),
+            statistics,
             settings: settings.clone(),
             pixels: Histogram::quantiles(
                 &pixels,
@@ -203,11 +214,9 @@ fn sorted_sample(maps: &Maps) -> Result<[Vec<f32>; 3]> {
             [Extremum::Peak, Extremum::Minimum].map(|kind| kind.values(&map, depths.as_deref()));
         Ok([maps.footprint.select(map.values()).iter().step_by(stride).copied().collect(), peaks, minima])
     })?;
-    Ok([0, 1, 2].map(|kind| {
-        let mut all: Vec<f32> = values.iter().flat_map(|map| &map[kind]).copied().collect();
-        all.par_sort_unstable_by(f32::total_cmp);
-        all
-    }))
+    let mut all = [0, 1, 2].map(|kind| Vec::from_iter(values.iter().flat_map(|map| &map[kind]).copied()));
+    all.par_iter_mut().for_each(|values| values.sort_unstable_by(f32::total_cmp));
+    Ok(all)
 }
 
 /// The paper's two shapes, scaled with the Nyquist frequency.

@@ -1,10 +1,10 @@
 //! Training a compressor to estimate parameters, by least squares.
 
 use super::learner::{Adam, Learner};
-use super::on_own_threads;
 use crate::field::Map;
 use crate::field::math::deviation;
 use crate::nn::{Compressor, Parameters, Weights, tensor, values};
+use crate::workers::on_own_threads;
 use crate::{Maps, Result, Seed, progress};
 use ndarray::{Array2, Axis};
 use rand::RngExt;

@@ -21,5 +21,5 @@ pub use model::{AnyCritic, Card, Model};
 pub use saliency::Saliency;
 pub use settings::{Budget, Recipe, Run, Settings};
 pub use spectra::{Predictor, Spectra};
-pub(crate) use trainer::on_own_threads;
+
 pub use trainer::train;

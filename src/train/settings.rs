@@ -46,6 +46,9 @@ pub struct Run {
     pub seed: Seed,
     /// The model whose weights it started from, in words.
     pub start: Option<String>,
+    /// Whether it keeps that model's range and spectrum predictor.
+    #[serde(default)]
+    pub extend: bool,
 }
 
 /// How to train.
@@ -92,7 +95,10 @@ impl Settings {
         };
         recipe
             .or_else(|| (other.data != data).then(|| format!("other data ({})", other.data)))
-            .or_else(|| (other.start.is_some() != self.from.is_some()).then(|| "another start".into()))
+            .or_else(|| {
+                (other.start.is_some() != self.from.is_some() || other.extend != self.extend)
+                    .then(|| "another start".into())
+            })
             .or_else(|| (other.budget != self.budget).then(|| format!("a budget of {:?}", other.budget)))
             .or_else(|| {
                 self.seed.is_some_and(|own| own != other.seed).then(|| format!("seed {}", other.seed.0))

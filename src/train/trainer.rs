@@ -94,6 +94,7 @@ pub fn train(data: &Data, settings: &Settings, folder: &Path) -> Result<Model> {
                 budget: settings.budget,
                 seed,
                 start,
+                extend: settings.extend,
             }),
         }
     };
@@ -178,27 +179,4 @@ fn card(progress: Progress, objective: &dyn Objective, predictor: Option<Predict
         predictor,
         space: objective.space(),
     }
-}
-
-/// `work(thread, item)` for `count` items shared between threads, in order. burn locks a graph while it
-/// differentiates it, so a thread that waits inside one item must not pick up another, as rayon's would.
-pub(crate) fn on_own_threads<T: Send>(
-    count: usize,
-    threads: usize,
-    work: impl Fn(usize, usize) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    // On a GPU each new thread would get a stream of its own, and with it a pool of memory.
-    let (each, stream) = (count.div_ceil(threads), burn::tensor::StreamId::current());
-    let share = |thread: usize| {
-        (thread * each..count.min((thread + 1) * each)).map(|item| work(thread, item)).collect::<Vec<_>>()
-    };
-    std::thread::scope(|scope| {
-        let others: Vec<_> = (1..count.div_ceil(each))
-            .map(|thread| scope.spawn(move || stream.executes(|| share(thread))))
-            .collect();
-        share(0)
-            .into_iter()
-            .chain(others.into_iter().flat_map(|thread| thread.join().expect("an example does not panic")))
-            .collect()
-    })
 }

@@ -164,11 +164,16 @@ impl Outcome {
         self.sets.first().filter(|first| first.label.is_none() && self.sets.len() == 1)
     }
 
-    /// Writes all of this as JSON, which serves as a baseline. A noise or limit that is not known is null.
+    /// Writes [`Self::to_json`].
     ///
     /// # Errors
     /// If the file cannot be written.
     pub fn write_json(&self, path: impl AsRef<Path>) -> Result<()> {
+        atomic::write(path.as_ref(), self.to_json())
+    }
+
+    /// All of this as JSON, which serves as a baseline. A noise or limit that is not known is null.
+    pub fn to_json(&self) -> String {
         #[derive(Serialize)]
         #[serde(untagged)]
         enum Body<'a> {
@@ -183,9 +188,7 @@ impl Outcome {
         }
         let body =
             self.whole().map_or(Body::Labelled { verdict: self.verdict(), sets: &self.sets }, Body::Whole);
-        atomic::write(
-            path.as_ref(),
-            serde_json::to_string_pretty(&File { format_version: FORMAT_VERSION, body })?,
-        )
+        serde_json::to_string_pretty(&File { format_version: FORMAT_VERSION, body })
+            .expect("all keys are text")
     }
 }

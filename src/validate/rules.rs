@@ -99,9 +99,7 @@ impl Rules {
     /// # Errors
     /// As [`Binning::gate`].
     pub fn binning(&self, reference: &Maps) -> Result<Binning> {
-        let mut binning = Binning::gate(reference, &self.bins.clone().unwrap_or_default())?;
-        binning.statistics.retain(|key| self.wants(key));
-        Ok(binning)
+        Binning::gate_of(reference, &self.bins.clone().unwrap_or_default(), |key| self.wants(key))
     }
 
     /// Whether the statistic or test with this key is judged.

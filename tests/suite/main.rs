@@ -30,4 +30,6 @@ mod report;
 mod simulation;
 mod statistics;
 #[cfg(feature = "nn")]
+mod tables;
+#[cfg(feature = "nn")]
 mod training;

@@ -145,21 +145,22 @@ impl Snapshot {
     ///
     /// # Errors
     /// If a file cannot be read, or holds a position or mass that is not finite.
-    pub fn stream(&self, types: &[usize], take: impl FnMut(Chunk)) -> Result<()> {
+    pub fn stream(&self, types: &[usize], mut take: impl FnMut(Chunk)) -> Result<()> {
         let (sender, receiver) = std::sync::mpsc::sync_channel(0);
         std::thread::scope(|scope| {
             let reader = scope.spawn(move || {
                 self.paths.iter().try_for_each(|path| {
-                    read_part(open_part(path)?, types, |chunk| drop(sender.send(chunk))).at(path.display())
+                    read_part(open_part(path)?, types, |chunk| sender.send(chunk).map_err(crate::Error::new))
+                        .at(path.display())
                 })
             });
-            receiver.into_iter().for_each(take);
+            receiver.into_iter().try_for_each(|chunk| crate::workers::check().map(|()| take(chunk)))?;
             reader.join().expect("reading does not panic")
         })
     }
 }
 
-fn read_part(mut part: Box<dyn Part>, types: &[usize], send: impl Fn(Chunk)) -> Result<()> {
+fn read_part(mut part: Box<dyn Part>, types: &[usize], send: impl Fn(Chunk) -> Result<()>) -> Result<()> {
     let header = part.header().clone();
     for (kind, &count) in header.counts.iter().enumerate().filter(|(kind, _)| types.contains(kind)) {
         for first in (0..count as usize).step_by(CHUNK) {
@@ -168,20 +169,30 @@ fn read_part(mut part: Box<dyn Part>, types: &[usize], send: impl Fn(Chunk)) -> 
                 bytemuck::allocation::cast_vec(part.positions(kind, range.clone())?);
             let masses =
                 if header.masses[kind] > 0.0 { vec![header.masses[kind]] } else { part.masses(kind, range)? };
-            let far = 1e3 * header.box_size as f32;
-            if let Some(index) =
-                positions.iter().position(|position| !position.iter().all(|x| x.abs() <= far))
-            {
-                crate::error::bail!("particle {} of type {kind} is at {:?}, in a box of {}", first + index, positions[index], header.box_size; "the file is damaged; copy it again");
-            }
-            let blank = positions.iter().filter(|position| **position == [0.0; 3]).count();
-            ensure!(blank < 64, "{blank} particles of type {kind} are at exactly (0, 0, 0), as in a file that was not fully written"; "copy it again");
+            check_positions(&positions, header.box_size, kind, first)?;
             ensure!(
                 masses.iter().all(|mass| mass.is_finite() && *mass >= 0.0),
                 "a particle of type {kind} has a mass that is negative or not finite"
             );
-            send(Chunk { positions, masses });
+            send(Chunk { positions, masses })?;
         }
     }
+    Ok(())
+}
+
+/// Refuses particles that are far outside the box, or many at its very corner. `first` is the first one's number.
+fn check_positions(positions: &[[f32; 3]], box_size: f64, kind: usize, first: usize) -> Result<()> {
+    let near = |x: &f32| x.abs() <= 1e3 * box_size as f32;
+    let coordinates = positions.as_flattened().iter();
+    if fearless_simd::dispatch!(fearless_simd::Level::new(), _simd => coordinates.map(|x| u32::from(*x == 0.0) + 64 * u32::from(!near(x))).sum::<u32>())
+        < 64
+    {
+        return Ok(());
+    }
+    if let Some(index) = positions.iter().position(|position| !position.iter().all(near)) {
+        crate::error::bail!("particle {} of type {kind} is at {:?}, in a box of {box_size}", first + index, positions[index]; "the file is damaged; copy it again");
+    }
+    let blank = positions.iter().filter(|position| **position == [0.0; 3]).count();
+    ensure!(blank < 64, "{blank} particles of type {kind} are at exactly (0, 0, 0), as in a file that was not fully written"; "copy it again");
     Ok(())
 }

@@ -8,13 +8,14 @@ use super::Data;
 use super::checkpoint::Checkpoint;
 use super::data::Examples;
 use super::learner::{Adam, finite};
-use super::trainer::{Objective, on_own_threads};
+use super::trainer::Objective;
 use crate::field::Rings;
 use crate::lognormal::Target;
 use crate::nn::{
     Compact, Device, Input, Layout, Parameters, PatchCritic, Projected, USUAL_ROUNDS, project, tensor, values,
 };
 use crate::seed::white_noise;
+use crate::workers::on_own_threads;
 use crate::{Result, Seed};
 use burn::tensor::activation::log_sigmoid;
 use loss::Loss;

@@ -4,7 +4,7 @@ use super::{Coupling, Settings, Source, Space, assign, field_of};
 use crate::cosmology::Convergence;
 use crate::error::{At, ensure};
 use crate::field::math::deviation;
-use crate::field::{Footprint, Geometry, Map, Quantity, Rings};
+use crate::field::{Footprint, Map, Quantity, Rings};
 use crate::lognormal::ShiftedLognormal;
 use crate::maps::spread_evenly;
 use crate::nn::{Device, Labels, values};
@@ -129,9 +129,7 @@ impl Pairing {
     fn lognormal(&self, theory: &Convergence, rng: &mut ChaCha8Rng) -> Result<Map> {
         let (sky, [rows, cols]) = (self.space.geometry, self.space.geometry.shape());
         let [tall, wide] = [rows, cols].map(|side| if self.is_periodic() { side } else { side * 3 / 2 });
-        let whole =
-            Geometry::new(tall, wide, sky.box_size() * tall.max(wide) as f64 / rows.max(cols) as f64)?
-                .in_arcminutes();
+        let whole = sky.resized([tall, wide])?;
         let map = ShiftedLognormal::new(theory, whole).map(&white_noise(rng, whole.pixels()))?;
         Map::new(
             sky,
