@@ -59,20 +59,25 @@ class Triangles:
         return b, b / (power[0] * power[1] + (power[0] + power[1]) * power[2:])
 
 
-class Statistics:
-    """At the paper's bins for z = 0."""
-
-    def __init__(self, side: int, box: float, width: float = 0.02, angles: int = 24) -> None:
+class Power:
+    def __init__(self, side: int, box: float) -> None:
         weights = np.ones((side, side // 2 + 1), np.float32)
         weights[:, [0, -1]] = 0.5
         weights[:: side // 2, [0, -1]] = 1
         self.rings, self.weights = index_radii(side).astype(np.intp).ravel(), weights.ravel()
-        self.power_unit = box**2 / side**4 / np.bincount(self.rings, self.weights)
-        self.triangles = [Triangles(side, box, sides, width, angles) for sides in ((0.4, 0.6), (0.4, 0.4))]
+        self.unit = box**2 / side**4 / np.bincount(self.rings, self.weights)
 
-    def power(self, spectrum: Modes) -> Values:
+    def __call__(self, spectrum: Modes) -> Values:
         squares = spectrum.real**2 + spectrum.imag**2
-        return np.asarray(np.bincount(self.rings, self.weights * squares.ravel()) * self.power_unit)[1:]
+        return np.asarray(np.bincount(self.rings, self.weights * squares.ravel()) * self.unit)[1:]
+
+
+class Statistics:
+    """At the paper's bins for z = 0."""
+
+    def __init__(self, side: int, box: float, width: float = 0.02, angles: int = 24) -> None:
+        self.power = Power(side, box)
+        self.triangles = [Triangles(side, box, sides, width, angles) for sides in ((0.4, 0.6), (0.4, 0.4))]
 
     @staticmethod
     def phases(spectrum: Modes) -> tuple[Values, Values]:

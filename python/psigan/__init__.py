@@ -12,6 +12,20 @@ from ._nbody import grid, simulate
 from ._types import Comparison, Gradient, LogDensity
 
 __all__ = [
-    "Comparison", "Error", "Gradient", "LogDensity", "__version__", "compare", "emulate", "emulate_vjp", "generate",
-    "generate_vjp", "grid", "log_density", "lognormal", "measure", "simulate", "testing",
+    "Comparison",
+    "Error",
+    "Gradient",
+    "LogDensity",
+    "__version__",
+    "compare",
+    "emulate",
+    "emulate_vjp",
+    "generate",
+    "generate_vjp",
+    "grid",
+    "log_density",
+    "lognormal",
+    "measure",
+    "simulate",
+    "testing",
 ]
