@@ -21,6 +21,7 @@ from statistics import median
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "target/release"
 PIXEL = 1000 / 512
+MARK = "<!-- table -->\n"
 HEADER = (
     "| Work | Library | Command | Python | Peer | Its time | Ratio | On one thread | GB |\n"
     "|---|--:|--:|--:|---|--:|--:|--:|--:|\n"
@@ -236,10 +237,10 @@ def main() -> None:
         os.chdir(ROOT)
     if not arguments.works:
         named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-        table = f"The CPU was {named[1] if named else platform.machine()}. Times are in milliseconds.\n\n{table}"
+        table = f"The CPU was {named[1] if named else platform.machine()}. Times are in milliseconds.\n\n{table}\n"
         page = ROOT / "docs/speed.md"
-        before, _, after = page.read_text().split("<!-- table -->\n")
-        page.write_text("<!-- table -->\n".join([before, table, after]))
+        before, _, after = page.read_text().split(MARK)
+        page.write_text(f"{before}{MARK}{table}{MARK}{after}")
 
 
 if __name__ == "__main__":

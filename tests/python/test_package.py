@@ -85,7 +85,7 @@ def test_statistics_and_verdicts_are_the_commands(command, maps):
     )
     comparison = psigan.compare(doubled, "stats.json", box_size=125, field="overdensity", paired=True)
     assert comparison.results["statistics"] == json.loads(Path("verdict.json").read_text())["statistics"]
-    assert not comparison and comparison["power"]["verdict"] == "fail"
+    assert not comparison and comparison["power"]["error"] > 0.3
     assert "<svg" in comparison._repr_html_() and "&lt;maps&gt;" in comparison._repr_html_()
 
 
