@@ -2,12 +2,15 @@
 //! line that it reads, and answers with the seconds that it took.
 
 use psigan::cosmology::{LinearPower, PowerTable};
-use psigan::field::{Cube, Geometry, Masses, Spline};
+use psigan::field::{Cube, Geometry, Map, Masses, Quantity, Spline};
 use psigan::io::gadget::Snapshot;
 use psigan::lognormal::Ensemble;
 use psigan::maps::Reading;
 use psigan::nbody::{Run, Simulation};
+use psigan::nn::Labels;
+use psigan::seed::white_noise;
 use psigan::stats::Statistics;
+use psigan::train::paper::{self, Gan};
 use psigan::validate::Rules;
 use psigan::{Cosmology, Emulator, Maps, Result, Seed, Tolerance, compare};
 use std::hint::black_box;
@@ -82,6 +85,17 @@ fn main() -> Result<()> {
             let sky = Reading { box_size: Some(6.0 * side as f64), arcmin: true, ..Reading::default() };
             let maps = Maps::read_with(input, &sky)?.load()?;
             time(|| made(&Emulator::convergence().emulate(&maps, &fiducial, 1.0, Seed(1))?.maps))
+        }
+        "paper" => {
+            let geometry = Geometry::new(side, side, box_size)?;
+            let gan = Gan::new(&paper::Settings::read("paper.toml")?, geometry)?;
+            let weights = gan.generator.layout().weights(&gan.start(Seed(1))?[0]);
+            let map = Map::new(
+                geometry,
+                Quantity::Overdensity,
+                white_noise(&mut Seed(1).stream("", 0), side * side),
+            )?;
+            time(|| gan.generator.emulate(&weights, &map, Labels { cosmology: fiducial, redshift: 0.0 }))
         }
         other => panic!("there is no work called {other}"),
     }

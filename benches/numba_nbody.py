@@ -12,14 +12,13 @@ from scipy import fft, integrate, special
 RANGE, SOFTENING, START, STEPS, OMEGA_M = 2.66, 0.22, 30, 72, 0.3175
 F = np.float32
 compiled: Any = numba.njit(fastmath=True, parallel=True, error_model="numpy")
-inlined: Any = numba.njit(fastmath=True, inline="always")
+inlined: Any = numba.njit(fastmath=True, forceinline=True)
 prange: Any = numba.prange
 
 
 def _spline(x: Any) -> Any:
-    node = int(x + F(0.5))
-    d = F(x - F(node))
-    return node + 1, (F(0.5) * (F(0.5) - d) ** 2, F(0.75) - d * d, F(0.5) * (F(0.5) + d) ** 2)
+    d = F(x - F(int(x + F(0.5))))
+    return F(0.5) * (F(0.5) - d) ** 2, F(0.75) - d * d, F(0.5) * (F(0.5) + d) ** 2
 
 
 spline = inlined(_spline)
@@ -51,7 +50,10 @@ def _paint(x: Any, starts: Any, side: int, cells: int) -> Any:
         for number in prange(cells // 2 if first < 2 else cells % 2):
             sheet = 2 * number + first if first < 2 else cells - 1
             for i in range(starts[sheet * cells**2], starts[(sheet + 1) * cells**2]):
-                (a, u), (b, v), (c, w) = spline(x[0, i]), spline(x[1, i]), spline(x[2, i])
+                u = spline(x[0, i])
+                v = spline(x[1, i])
+                w = spline(x[2, i])
+                a, b, c = int(x[0, i] + F(0.5)) + 1, int(x[1, i] + F(0.5)) + 1, int(x[2, i] + F(0.5)) + 1
                 for j in range(3):
                     for k in range(3):
                         for m in range(3):
@@ -95,17 +97,22 @@ def _kick(x: Any, p: Any, starts: Any, phi: Any, cells: int, factor: Any) -> Non
                             zs[count] = x[2, n] + F(tc * side)
                             count += 1
             for i in range(starts[cell], starts[cell + 1]):
-                here, fx, fy, fz = (x[0, i], x[1, i], x[2, i]), F(0), F(0), F(0)
+                here = (x[0, i], x[1, i], x[2, i])
+                fx = fy = fz = F(0)
                 for n in range(count):
                     dx, dy, dz = xs[n] - here[0], ys[n] - here[1], zs[n] - here[2]
                     r2 = max(dx * dx + dy * dy + dz * dz, F(SOFTENING**2))
                     pull = pair * max(F(1) / (r2 * np.sqrt(r2)) - (ball[0] + r2 * (ball[1] + r2 * ball[2])), F(0))
                     fx, fy, fz = fx + dx * pull, fy + dy * pull, fz + dz * pull
-                (d, u), (e, v), (f, w) = spline(here[0]), spline(here[1]), spline(here[2])
+                u = spline(here[0])
+                v = spline(here[1])
+                w = spline(here[2])
+                d, e, f = int(here[0] + F(0.5)) + 1, int(here[1] + F(0.5)) + 1, int(here[2] + F(0.5)) + 1
                 for r in range(3):
                     for s in range(3):
                         for t in range(3):
-                            at, share = (wrap[d + r], wrap[e + s], wrap[f + t]), u[r] * v[s] * w[t]
+                            at = (wrap[d + r], wrap[e + s], wrap[f + t])
+                            share = u[r] * v[s] * w[t]
                             fx += share * slope[at[0], at[1], at[2], 0]
                             fy += share * slope[at[0], at[1], at[2], 1]
                             fz += share * slope[at[0], at[1], at[2], 2]

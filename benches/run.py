@@ -18,6 +18,8 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "target/release"
 PIXEL = 1000 / 512
@@ -181,6 +183,24 @@ def commanded(line: str, threads: int) -> tuple[float, float]:
     return median(later - earlier for earlier, later in pairwise(ends)), memory[0]
 
 
+def saving() -> float:
+    """The seconds that NumPy takes to put the command's output, if it has one, on the disk."""
+    if not Path("out.npy").exists():
+        return 0
+    values = np.load("out.npy")
+
+    def once() -> float:
+        Path("saved.npy").unlink(missing_ok=True)
+        began = time.perf_counter()
+        with open("saved.npy", "wb") as file:
+            np.save(file, values)
+            file.flush()
+            os.fsync(file.fileno())
+        return time.perf_counter() - began
+
+    return settled(once)
+
+
 def row(name: str, side: int, count: int) -> str:
     work = WORKS[name]
     path = {MAPS: f"maps-{side}-{count}.npy", SKY: f"sky-{side}.npy", BOX: f"box-{count}"}.get(work.source, "pk.txt")
@@ -200,8 +220,9 @@ def row(name: str, side: int, count: int) -> str:
     else:
         library, alone = (served([str(BUILD / "examples/timed"), *arguments], threads) for threads in (2, 1))
         python = served([*sides, "psigan", *arguments], 2) if line else None
-    ours = [found[0] for found in (library, command, python) if found]
-    ratios = dict.fromkeys(f"{theirs / seconds:.1f}" for seconds in (max(ours), min(ours)))
+    gains = [theirs / found[0] for found in (library, python) if found]
+    gains += [(theirs + saving()) / command[0]] if command else []
+    ratios = dict.fromkeys(f"{gain:.1f}" for gain in (min(gains), max(gains)))
     cells = [f"{1e3 * found[0]:.0f}" if found else "" for found in (library, command, python)]
     cells += [peer, f"{1e3 * theirs:.0f}", "–".join(ratios) + "×", f"{1e3 * alone[0]:.0f}"]
     return f"| {work.title.format(**words)} | {' | '.join(cells)} | {(command or library or alone)[1]:.2f} |\n"

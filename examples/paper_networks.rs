@@ -1,5 +1,5 @@
-//! Runs the paper's networks on given tensors, so that they can be checked and timed against PyTorch:
-//! `paper_networks loss|logits|generate DEVICE SETTINGS IN OUT`. IN and OUT are safetensors files.
+//! Runs the paper's networks on given tensors, so that they can be checked against PyTorch:
+//! `paper_networks loss|logits DEVICE SETTINGS IN OUT`. IN and OUT are safetensors files.
 
 use psigan::field::Geometry;
 use psigan::io::safetensors::Tensors;
@@ -7,7 +7,6 @@ use psigan::nn::{Labels, devices, tensor, values};
 use psigan::train::paper::{Example, Gan, Settings};
 use psigan::{Cosmology, Result, Seed};
 use std::path::Path;
-use std::time::Instant;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -44,28 +43,21 @@ fn main() -> Result<()> {
     let [generator, critic] = layouts.map(|(prefix, layout)| layout.load(prefix, &input));
     let parameters = [generator?.on(device), critic?.on(device)];
     let weights = gan.generator.layout().weights(&parameters[0]);
-    let generate = || values(gan.generator.of(&weights, tensor(maps.clone(), shape, device), &labels));
-    found.set_floats("generated", &shape, &generate());
+    found.set_floats(
+        "generated",
+        &shape,
+        &values(gan.generator.of(&weights, tensor(maps.clone(), shape, device), &labels)),
+    );
 
-    if work == "generate" {
-        let time = |_| {
-            let start = Instant::now();
-            generate();
-            start.elapsed().as_secs_f32()
-        };
-        found.set_floats("seconds", &[3], &[0, 1, 2].map(time));
-    } else {
-        let (truth, mix, pixels) =
-            (input.floats("truth", &shape)?, input.floats("mix", &[count])?, rows * cols);
-        let example = |at: usize| {
-            let [lognormal, truth] = [&maps, &truth].map(|maps| maps[at * pixels..][..pixels].to_vec());
-            Example { lognormal, truth, labels: labels[at], paired: true, mix: mix[at] }
-        };
-        let loss = gan.loss(&parameters, &(0..count).map(example).collect::<Vec<_>>(), count);
-        found.set_floats("terms", &[4], &loss.terms);
-        for ((prefix, layout), gradient) in layouts.iter().zip(&loss.gradients) {
-            layout.store(gradient, prefix, &mut found);
-        }
+    let (truth, mix, pixels) = (input.floats("truth", &shape)?, input.floats("mix", &[count])?, rows * cols);
+    let example = |at: usize| {
+        let [lognormal, truth] = [&maps, &truth].map(|maps| maps[at * pixels..][..pixels].to_vec());
+        Example { lognormal, truth, labels: labels[at], paired: true, mix: mix[at] }
+    };
+    let loss = gan.loss(&parameters, &(0..count).map(example).collect::<Vec<_>>(), count);
+    found.set_floats("terms", &[4], &loss.terms);
+    for ((prefix, layout), gradient) in layouts.iter().zip(&loss.gradients) {
+        layout.store(gradient, prefix, &mut found);
     }
     found.write(Path::new(output))
 }

@@ -13,16 +13,30 @@ pub(crate) use wide;
 /// eˣ to 2 parts in 10⁷, with no branch. It saturates at x = ±87, and keeps a NaN.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
+    exp_by(x, |a, b, c| a * b + c)
+}
+
+/// As [`exp`], in fewer instructions that round differently. It is slow outside [`wide`].
+#[cfg(feature = "nn")]
+#[inline(always)]
+pub(crate) fn exp_fused(x: f32) -> f32 {
+    exp_by(x, f32::mul_add)
+}
+
+#[inline(always)]
+fn exp_by(x: f32, mul_add: impl Fn(f32, f32, f32) -> f32) -> f32 {
     // Adding 1.5·2²³ rounds to an integer n, and leaves n in the low bits.
     const ROUND: f32 = 12_582_912.0;
     // ln 2 in two parts, the first so short that n times it is exact.
     const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
     let x = x.clamp(-87.0, 87.0);
-    let shifted = x * std::f32::consts::LOG2_E + ROUND;
+    let shifted = mul_add(x, std::f32::consts::LOG2_E, ROUND);
     let n = shifted - ROUND;
-    let r = x - n * LN_2[0] - n * LN_2[1];
-    let tail = 1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0 + r * (1.0 / 5040.0)));
-    let series = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * tail)));
+    let r = mul_add(n, -LN_2[1], mul_add(n, -LN_2[0], x));
+    let mut series = 1.0 / 5040.0;
+    for term in [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        series = mul_add(series, r, term);
+    }
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 

@@ -5,6 +5,8 @@ use crate::error::{At, ensure};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
 use tempfile::{Builder, TempPath};
 
 /// A hidden file beside its destination. It is deleted unless it is committed.
@@ -38,6 +40,26 @@ impl Draft {
     /// Where to write.
     pub fn path(&self) -> &Path {
         &self.draft
+    }
+
+    /// Does `work`, and meanwhile flushes what it has written, so that little is left to wait for at the end.
+    ///
+    /// # Errors
+    /// Those of `work`, or if flushing fails.
+    pub fn flushing(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let file = File::options().write(true).open(&self.draft).at(self.destination.display())?;
+        std::thread::scope(|scope| {
+            let (working, ended) = mpsc::channel::<()>();
+            let flusher = scope.spawn(move || -> std::io::Result<()> {
+                while ended.recv_timeout(Duration::from_millis(50)) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    file.sync_data()?;
+                }
+                Ok(())
+            });
+            let done = work();
+            drop(working);
+            done.and(flusher.join().expect("flushing does not panic").at(self.destination.display()))
+        })
     }
 
     /// Puts the draft in the destination's place.

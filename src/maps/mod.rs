@@ -293,13 +293,27 @@ impl Maps {
         let batch = ((1 << 22) / self.geometry.pixels())
             .max(((1 << 24) / self.geometry.pixels()).min(rayon::current_num_threads()))
             .clamp(1, if self.serial { 1 } else { 1024 });
-        for first in (0..self.count).step_by(batch) {
-            let results: Vec<Result<T>> = (first..self.count.min(first + batch))
+        let made = |first: usize| -> Vec<Result<T>> {
+            (first..self.count.min(first + batch))
                 .into_par_iter()
                 .with_max_len(1)
                 .map(|index| self.get(index).and_then(|map| work(index, map)).inspect(|_| bar.inc(1)))
-                .collect();
-            results.into_iter().try_for_each(|result| sink(result?))?;
+                .collect()
+        };
+        let mut ready = Vec::new();
+        for first in (0..self.count + batch).step_by(batch) {
+            let mut earlier = std::mem::take(&mut ready).into_iter();
+            let mut hand_over = || earlier.try_for_each(|result: Result<T>| sink(result?));
+            if self.serial || batch == 1 {
+                hand_over()?;
+                ready = made(first);
+            } else {
+                // The sink has one batch while the next is made.
+                rayon::in_place_scope(|scope| {
+                    scope.spawn(|_| ready = made(first));
+                    hand_over()
+                })?;
+            }
         }
         Ok(())
     }

@@ -38,7 +38,7 @@ impl Strata {
             .rows
             .len()
             .checked_sub(count)
-            .filter(|&above| above <= 3)
+            .filter(|&above| above <= 3 && count > 0)
             .map(|above| table.rows.split_at(above))
         else {
             bail!("there are {} rows, but {count} maps", table.rows.len(); "{CURE}");

@@ -27,10 +27,10 @@ impl Maps {
     pub(crate) fn write_with(&self, path: &Path, more: impl FnOnce(&Hdf5) -> Result<()>) -> Result<()> {
         let (name, format) = (path.display().to_string(), Format::of(path).at(path.display())?);
         let draft = Draft::new(path)?;
-        match format {
-            Format::Npy => self.write_npy(draft.path(), &name)?,
-            Format::Hdf5 => self.write_hdf5(draft.path(), &name, more)?,
-        }
+        draft.flushing(|| match format {
+            Format::Npy => self.write_npy(draft.path(), &name),
+            Format::Hdf5 => self.write_hdf5(draft.path(), &name, more),
+        })?;
         draft.commit()
     }
 

@@ -55,7 +55,9 @@ impl Gravity {
                 let column = (x * across + y) * layers;
                 for (&position, force) in positions[cells.starts[column] as usize..cells.starts[column + layers] as usize].iter().zip(&mut forces) {
                     let (near, far) = (neighbours.pull(simd, position, cells.along(2, position[2]), self.softening), gradient.at(simd, position));
-                    *force = [0, 1, 2].map(|axis| far[axis] + near[axis] * (mass / (4.0 * std::f32::consts::PI)));
+                    for axis in 0..3 {
+                        force[axis] = far[axis] + near[axis] * (mass / (4.0 * std::f32::consts::PI));
+                    }
                 }
             });
         });

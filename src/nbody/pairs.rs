@@ -93,13 +93,22 @@ impl Neighbours {
     #[inline(always)]
     pub fn pull<S: Simd>(&self, simd: S, position: [f32; 3], layer: usize, softening: f32) -> [f32; 3] {
         let (first, end) = (self.starts[layer] as usize, self.starts[layer + 2 * THINNER + 1] as usize);
-        let [xs, ys, zs] =
-            self.coordinates.each_ref().map(|values| values[first..end + 7].as_chunks::<8>().0);
+        // Arrays are written out here, since `map` is not inlined into code for a wider SIMD.
+        let ([xs, ys, zs], run) = (&self.coordinates, first..end + 7);
+        let (xs, ys, zs) = (
+            xs[run.clone()].as_chunks::<8>().0,
+            ys[run.clone()].as_chunks::<8>().0,
+            zs[run].as_chunks::<8>().0,
+        );
         let splat = |value: f32| f32x8::splat(simd, value);
 
-        let ball =
-            [35.0 / RANGE.powi(3), -42.0 / RANGE.powi(5), 15.0 / RANGE.powi(7)].map(|term| splat(term / 8.0));
-        let (here, floor, mut sums) = (position.map(splat), splat(softening * softening), [splat(0.0); 3]);
+        let ball = [
+            splat(35.0 / RANGE.powi(3) / 8.0),
+            splat(-42.0 / RANGE.powi(5) / 8.0),
+            splat(15.0 / RANGE.powi(7) / 8.0),
+        ];
+        let here = [splat(position[0]), splat(position[1]), splat(position[2])];
+        let (floor, mut sums) = (splat(softening * softening), [splat(0.0); 3]);
         for ((x, y), z) in xs.iter().zip(ys).zip(zs) {
             let (dx, dy, dz) = (
                 f32x8::from_slice(simd, x) - here[0],

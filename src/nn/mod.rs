@@ -26,6 +26,7 @@ mod resnet;
 mod unet;
 mod velocity;
 mod weights;
+mod winograd;
 
 pub use burn::tensor::Device;
 pub use compact::{Compact, Input};

@@ -2,7 +2,7 @@
 
 use super::dense::{add_product, add_rows, total};
 use super::operation::{Inputs, Operation};
-use crate::field::math::{exp, wide};
+use crate::field::math::{exp_fused, wide};
 use rayon::prelude::*;
 use std::borrow::Cow;
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
@@ -22,8 +22,13 @@ pub(super) struct Product {
 #[inline(always)]
 fn normal(x: f32) -> (f32, f32) {
     // The floor keeps the tail from becoming subnormal, which is slow.
-    let (t, bell) = (1.0 / (1.0 + 0.327_591_1 * FRAC_1_SQRT_2 * x.abs()), exp((-0.5 * x * x).max(-40.0)));
-    let series = 0.254_829_6 + t * (-0.284_496_72 + t * (1.421_413_8 + t * (-1.453_152_1 + t * 1.061_405_4)));
+    let (t, bell) =
+        (1.0 / (1.0 + 0.327_591_1 * FRAC_1_SQRT_2 * x.abs()), exp_fused((-0.5 * x * x).max(-40.0)));
+    let series = t
+        .mul_add(1.061_405_4, -1.453_152_1)
+        .mul_add(t, 1.421_413_8)
+        .mul_add(t, -0.284_496_72)
+        .mul_add(t, 0.254_829_6);
     let tail = 0.5 * t * series * bell;
     (if x < 0.0 { tail } else { 1.0 - tail }, 0.5 * FRAC_1_SQRT_2 * FRAC_2_SQRT_PI * bell)
 }

@@ -1,8 +1,10 @@
 //! The compact generator's small periodic U-Net, which works from half resolution down.
 
+use super::conv::Convolution;
+use super::device::is_cpu;
 use super::layers::Linear;
 use super::operation::{Inputs, Operation};
-use super::pointwise::Activation;
+use super::pointwise::{Activated, Activation};
 use super::resample::Resample;
 use super::{Layout, Weights};
 use burn::tensor::Tensor;
@@ -31,8 +33,16 @@ impl Modulated {
     }
 
     pub fn of(&self, weights: &Weights, map: Tensor<4>, embedding: &Tensor<2>) -> Tensor<4> {
-        let active = Activation(map.dims()).of_two(map, self.film.of(weights, embedding.clone()));
-        self.convolution.of_patches(weights, active)
+        let film = self.film.of(weights, embedding.clone());
+        if !is_cpu(&map.device()) {
+            return self.convolution.of_patches(weights, Activation(map.dims()).of_two(map, film));
+        }
+        let [weight, bias] = [self.convolution.weight, self.convolution.bias].map(|slot| weights.get(slot));
+        Activated(Convolution { shape: map.dims(), outputs: weight.dims()[1] }).of_three(
+            map,
+            weight,
+            Tensor::cat(vec![bias, film], 1),
+        )
     }
 }
 

@@ -143,7 +143,7 @@ def test_bad_input_raises_ordinary_exceptions_that_name_keywords(maps):
 
 
 def test_assert_matches_passes_only_a_pass(maps):
-    assert assert_matches(0.999 * maps, maps, box_size=125, paired=True, allow_inconclusive=True).verdict != "fail"
+    assert assert_matches(maps[:6], maps[6:], box_size=125, allow_inconclusive=True).verdict == "inconclusive"
     with pytest.raises(AssertionError, match="verdict is inconclusive"):
         assert_matches(maps[:6], maps[6:], box_size=125)
     with pytest.raises(AssertionError, match="verdict is fail"):

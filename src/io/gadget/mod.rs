@@ -16,6 +16,8 @@ use std::path::{Path, PathBuf};
 const MAX_PARTICLES: u64 = 1 << 36;
 /// Particles read at a time.
 const CHUNK: usize = 1 << 21;
+/// The most threads that take turns to read them.
+const READERS: usize = 4;
 
 /// What one file's header says.
 #[derive(Clone, Debug)]
@@ -141,29 +143,42 @@ impl Snapshot {
         self.header.box_size * self.header.length_unit.unwrap_or(1e-3)
     }
 
-    /// Hands over the particles of the given types, a chunk at a time. The next chunk is read meanwhile.
+    /// Hands over the particles of the given types in order, a chunk at a time. The next chunks are read meanwhile.
     ///
     /// # Errors
     /// If a file cannot be read, or holds a position or mass that is not finite.
     pub fn stream(&self, types: &[usize], mut take: impl FnMut(Chunk)) -> Result<()> {
-        let (sender, receiver) = std::sync::mpsc::sync_channel(0);
+        let readers = rayon::current_num_threads().min(READERS);
         std::thread::scope(|scope| {
-            let reader = scope.spawn(move || {
-                self.paths.iter().try_for_each(|path| {
-                    read_part(open_part(path)?, types, |chunk| sender.send(chunk).map_err(crate::Error::new))
-                        .at(path.display())
-                })
-            });
-            receiver.into_iter().try_for_each(|chunk| crate::workers::check().map(|()| take(chunk)))?;
-            reader.join().expect("reading does not panic")
+            let start = |reader: usize| {
+                let (sender, receiver) = std::sync::mpsc::sync_channel(0);
+                scope.spawn(move || {
+                    let mut turns = (0..readers).map(|turn| turn == reader).cycle();
+                    let send = |chunk| sender.send(Ok(chunk)).map_err(crate::Error::new);
+                    let read = |path: &PathBuf| {
+                        read_part(open_part(path)?, types, &mut turns, send).at(path.display())
+                    };
+                    self.paths.iter().try_for_each(read).or_else(|error| sender.send(Err(error))).is_ok()
+                });
+                receiver
+            };
+            let receivers: Vec<_> = (0..readers).map(start).collect();
+            let mut chunks = receivers.iter().cycle().map_while(|receiver| receiver.recv().ok());
+            chunks.try_for_each(|chunk| crate::workers::check().and(chunk).map(&mut take))
         })
     }
 }
 
-fn read_part(mut part: Box<dyn Part>, types: &[usize], send: impl Fn(Chunk) -> Result<()>) -> Result<()> {
+/// Reads the chunks of one file for which it is this reader's turn.
+fn read_part(
+    mut part: Box<dyn Part>,
+    types: &[usize],
+    mut turns: impl Iterator<Item = bool>,
+    send: impl Fn(Chunk) -> Result<()>,
+) -> Result<()> {
     let header = part.header().clone();
     for (kind, &count) in header.counts.iter().enumerate().filter(|(kind, _)| types.contains(kind)) {
-        for first in (0..count as usize).step_by(CHUNK) {
+        for first in (0..count as usize).step_by(CHUNK).filter(|_| turns.next() == Some(true)) {
             let range = first..(count as usize).min(first + CHUNK);
             let positions: Vec<[f32; 3]> =
                 bytemuck::allocation::cast_vec(part.positions(kind, range.clone())?);
