@@ -132,7 +132,7 @@ def networks() -> Job:
     if WORK == "flow-step":
         return torch_shipped.Flow(SIDE, 1).trainer(*torch.from_numpy(MAPS[:8]).log1p().split(4))
     generator, critic, batch = torch_psigan.example(6 if WORK == "paper-step" else COUNT, SIDE, 1)
-    both = [network.to(memory_format=torch.channels_last) for network in (generator, critic)]  # type: ignore[call-overload]
+    both = [network.to(memory_format=torch.channels_last) for network in (generator, critic)]
     if WORK != "paper-step":
         return torch.inference_mode()(lambda: generator(batch["maps"], batch["labels"]))
     optimisers = [torch.optim.Adam(network.parameters(), 1e-4, (0.5, 0.9), fused=True) for network in both]

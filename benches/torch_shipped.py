@@ -117,16 +117,16 @@ class Flow(Network):
 
 
 def fold(maps: Tensor) -> Tensor:
-    return maps.unflatten(1, (-1, 2)).unflatten(3, (-1, 2)).transpose(2, 3).flatten(3)
+    return torch.unflatten(torch.unflatten(maps, 1, (-1, 2)), 3, (-1, 2)).transpose(2, 3).flatten(3)
 
 
 def unfold(maps: Tensor) -> Tensor:
-    return maps.unflatten(3, (2, 2, -1)).transpose(2, 3).flatten(1, 2).flatten(2, 3)
+    return torch.unflatten(maps, 3, (2, 2, -1)).transpose(2, 3).flatten(1, 2).flatten(2, 3)
 
 
 def pattern(maps: Tensor, period: int) -> Tensor:
     """The mean at each place in a cell, for `[batch, rows, cols, ...]`."""
-    cells = maps.unflatten(1, (-1, period)).unflatten(3, (-1, period))
+    cells = torch.unflatten(torch.unflatten(maps, 1, (-1, period)), 3, (-1, period))
     return cells.mean(1, True).mean(3, True).expand_as(cells).reshape(maps.shape)
 
 

@@ -5,6 +5,7 @@ import psigan
 import torch
 from numpy.typing import NDArray
 from sbi.inference import NPE
+from sbi.neural_nets import MDNConfig
 from sbi.utils import BoxUniform
 
 PIXELS = 64
@@ -23,7 +24,7 @@ def infer(training: int = 600, held_out: int = 100) -> tuple[NDArray[np.float32]
     """The true σ8 of some new maps, and samples of each one's posterior."""
     torch.manual_seed(1)
     theta, truth = PRIOR.sample((training,)), PRIOR.sample((held_out,))
-    inference = NPE(PRIOR, density_estimator="mdn", show_progress_bars=False)
+    inference = NPE(PRIOR, density_estimator=MDNConfig(), show_progress_bars=False)
     inference.append_simulations(theta, simulate(theta, seed=1)).train()
     samples = inference.build_posterior().sample_batched((200,), simulate(truth, seed=2), show_progress_bars=False)
     return truth[:, 0].numpy(), samples[..., 0].T.numpy()

@@ -25,6 +25,8 @@ def is_path(value: object) -> bool:
 
 def as_floats(name: str, value: Any) -> NDArray[Any]:
     """The array itself if it holds native floats, with any strides, and else a float32 copy."""
+    if isinstance(value, list | tuple) and any(map(np.ma.is_masked, value)):
+        value = np.ma.asarray(value)
     array = np.asarray(value)
     if array.dtype.kind not in "fiub":
         raise TypeError(f"{name} has dtype {array.dtype}, but a path or an array of real numbers is needed")
@@ -35,7 +37,9 @@ def as_floats(name: str, value: Any) -> NDArray[Any]:
 
 def as_csv(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([header, *rows])
+    # A row of missing values must not pass for an empty line.
+    filled = (["nan" if cell is None else cell for cell in row] for row in rows)
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([header, *filled])
     return text.getvalue()
 
 
@@ -43,15 +47,16 @@ def as_table(name: str, table: Any) -> str:
     """A mapping of columns, a data frame, a structured array, or plain rows."""
     names = list(table.keys()) if hasattr(table, "keys") else getattr(getattr(table, "dtype", None), "names", None)
     if not names:
-        rows = np.asarray(table)
+        rows = np.ma.asarray(table)
         if rows.ndim != 2:
             raise TypeError(f"{name} has shape {rows.shape}, but a path, named columns or rows of numbers are needed")
         return as_csv([], rows.tolist())
-    columns = {key: np.atleast_1d(np.asarray(table[key])) for key in names}
+    columns = {key: np.atleast_1d(np.ma.asarray(table[key])) for key in names}
     shapes = {key: column.shape for key, column in columns.items()}
     if any(len(shape) > 1 for shape in shapes.values()) or len(set(shapes.values()) - {(1,)}) > 1:
-        raise ValueError(f"the columns must be lists of one length, but their shapes are {shapes}")
-    return as_csv(names, zip(*(column.tolist() for column in np.broadcast_arrays(*columns.values()))))
+        raise _native.Error(f"the columns must be lists of one length, but their shapes are {shapes}")
+    (length,) = np.broadcast_shapes(*shapes.values())
+    return as_csv(names, zip(*(column.tolist() * (length if len(column) == 1 else 1) for column in columns.values())))
 
 
 def as_keywords(message: str) -> str:
@@ -65,9 +70,9 @@ def call(command: str, options: Mapping[str, Any]) -> Any:
     texts: dict[str, str] = {}
     for name, value in options.items():
         flag, lent = "--" + name.replace("_", "-"), f"<{name}>"
-        if value is None or value is False:
+        if value is None or value is False or value is np.False_:
             continue
-        if value is True:
+        if value is True or value is np.True_:
             flags.append(flag)
             continue
         words = [lent]

@@ -46,6 +46,9 @@ class Comparison:
         rows: dict[str, dict[str, Any]] = {row["key"]: row for row in self.results["statistics"]}
         return rows[key]
 
+    def __contains__(self, key: str) -> bool:
+        return any(row["key"] == key for row in self.results["statistics"])
+
     def __bool__(self) -> bool:
         return self.verdict == "pass"
 

@@ -1,9 +1,10 @@
 //! `psigan generate`.
 
 use super::emulate::ModelChoice;
-use super::options::{CosmologyOptions, ObservedOptions, OutputOptions, SeedOption, announce, keep_inputs};
+use super::options::{CosmologyOptions, ObservedOptions, OutputOptions, SeedOption, keep_inputs};
 use crate::dataset::Share;
 use crate::emulator::{Batch, Row};
+use crate::error::{At, ensure};
 use crate::field::{Map, Quantity};
 use crate::maps::{Field, Reading};
 use crate::nn::Labels;
@@ -72,8 +73,13 @@ impl Job {
         let [a, b, c, d, e] = self.cosmology.given();
         let rows =
             Row::read_table(table, [self.redshift, a, b, c, d, e, self.count.map(|count| count as f64)])?;
-        let batch = self.model.emulator()?.generate_each(&rows, self.pixels, seed, self.same_phases)?;
-        Ok(Batch { maps: self.observed.apply(batch.maps, seed)?, ..batch })
+        self.model.emulator()?.generate_each(
+            &rows,
+            self.pixels,
+            seed,
+            self.same_phases,
+            self.observed.observer()?,
+        )
     }
 
     fn of_noise(&self, emulator: &Emulator, path: &Path, seed: Seed) -> Result<Maps> {
@@ -114,11 +120,26 @@ impl Args {
         }
         let inputs = [&job.observed.mask, &job.noise, &job.cosmologies].into_iter().flatten();
         keep_inputs(inputs, [&path, &Batch::table_of(&path)])?;
-        let Some(table) = &job.cosmologies else { return output.write(&job.maps()?).map(|()| Verdict::Pass) };
-        let seed = job.seed.seed.map(Seed).or_else(|| Batch::seed_of(&path)).unwrap_or_else(Seed::fresh);
+        let Some(table) = &job.cosmologies else {
+            output.write(&job.maps()?)?;
+            // That table was of the maps that have just been replaced.
+            if Batch::has_table(&path) {
+                std::fs::remove_file(Batch::table_of(&path)).at(path.display())?;
+            }
+            return Ok(Verdict::Pass);
+        };
+        let seed = job.seed.seed.map(Seed).or_else(|| Batch::seed_of(&path));
+        ensure!(seed.is_some() || !(path.exists() && Batch::has_table(&path)), "{}: these maps are finished", path.display(); "give --seed to replace them, or choose another name");
+        let seed = seed.unwrap_or_else(Seed::fresh);
         let batch = shard.iter().try_fold(job.batch(table, seed)?, |batch, &share| batch.share(share))?;
         batch.write(&path)?;
-        announce(&batch.maps, &path);
+        say!(
+            "{} holds {} maps of {}, with seed {}",
+            path.display(),
+            batch.maps.count(),
+            batch.maps.geometry(),
+            seed.0
+        );
         say!("their labels are in {}", Batch::table_of(&path).display());
         Ok(Verdict::Pass)
     }

@@ -106,12 +106,21 @@ pub struct ObservedOptions {
 }
 
 impl ObservedOptions {
-    pub fn apply(&self, mut maps: Maps, seed: Seed) -> Result<Maps> {
-        if let Some(ellipticity) = self.shape_noise {
-            maps = maps.with_shape_noise(ShapeNoise { ellipticity, galaxies: self.galaxies }, seed)?;
-            maps.about.seed.get_or_insert(seed);
-        }
-        self.mask.iter().try_fold(maps, |maps, path| maps.with_mask(Mask::read(path)?))
+    /// What the options do to a stack, given its seed.
+    pub fn observer(&self) -> Result<impl Fn(Maps, Seed) -> Result<Maps> + Send + Sync + use<>> {
+        let noise = self.shape_noise.map(|ellipticity| ShapeNoise { ellipticity, galaxies: self.galaxies });
+        let mask = self.mask.as_ref().map(Mask::read).transpose()?;
+        Ok(move |mut maps: Maps, seed: Seed| {
+            if let Some(noise) = noise {
+                maps = maps.with_shape_noise(noise, seed)?;
+                maps.about.seed.get_or_insert(seed);
+            }
+            mask.iter().try_fold(maps, |maps, mask| maps.with_mask(mask.clone()))
+        })
+    }
+
+    pub fn apply(&self, maps: Maps, seed: Seed) -> Result<Maps> {
+        self.observer()?(maps, seed)
     }
 }
 

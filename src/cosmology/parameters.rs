@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::error::{At, ensure};
 use crate::io::hdf5::Hdf5;
-use crate::io::text::Table;
+use crate::io::text::{Table, plain_name};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::Path;
@@ -44,6 +44,23 @@ impl Cosmology {
     pub(crate) const HEADINGS: [&[&str]; 5] =
         [&["omegam", "om"], &["omegab", "ob"], &["h", "hubble"], &["ns"], &["sigma8"]];
 
+    /// Refuses to take columns by their place if a line above them, though no fit header, says otherwise.
+    pub(crate) fn check_usual_order(table: &Table) -> Result<()> {
+        for line in table.headings().map(|cells| cells.join(" ")) {
+            let words: Vec<String> =
+                line.split([' ', ',', ';']).map(plain_name).filter(|word| word != "h").collect();
+            let places = words
+                .iter()
+                .filter_map(|word| Self::HEADINGS.iter().position(|names| names.contains(&word.as_str())));
+            ensure!(
+                places.is_sorted() && !line.contains('ω'),
+                "the line {line:?} does not head each column, and does not name Ωm, Ωb, h, ns and σ8 in that order";
+                "give each column a heading, from {}", Self::NAMES.join(", ")
+            );
+        }
+        Ok(())
+    }
+
     /// Reads a text table whose rows start with Ωm, Ωb, h, ns and σ8, as Quijote's do.
     ///
     /// # Errors
@@ -62,6 +79,9 @@ impl Cosmology {
                 "the header names only some of the columns, and not in their usual order";
                 "head them {}, or put them first in that order", Self::NAMES.join(", ")
             );
+            if named.contains(&None) {
+                Self::check_usual_order(&table)?;
+            }
             let columns: Vec<usize> = (0..5).map(|place| named[place].unwrap_or(place)).collect();
             table
                 .numbers(&columns, "Ωm, Ωb, h, ns and σ8 are needed")?

@@ -35,11 +35,19 @@ pub struct Batch {
 
 impl Emulator {
     /// Each row's maps, of `side`² pixels. They depend only on the seed, the row and its place. Rows are
-    /// independent, unless `same_phases` gives map `i` of every row the same noise.
+    /// independent, unless `same_phases` gives map `i` of every row the same noise. Each row's maps
+    /// go through `observe`, with its seed; `|maps, _| Ok(maps)` leaves them as they are.
     ///
     /// # Errors
     /// If any row is outside the model's range, with a list of those; or as [`Self::generate_sized`].
-    pub fn generate_each(&self, rows: &[Row], side: usize, seed: Seed, same_phases: bool) -> Result<Batch> {
+    pub fn generate_each(
+        &self,
+        rows: &[Row],
+        side: usize,
+        seed: Seed,
+        same_phases: bool,
+        observe: impl Fn(Maps, Seed) -> Result<Maps> + Send + Sync + 'static,
+    ) -> Result<Batch> {
         let fault = |row: &Row| {
             self.check_labels(&row.labels)
                 .and_then(|()| row.labels.check())
@@ -67,7 +75,7 @@ impl Emulator {
         let (emulator, labels) = (self.clone(), Vec::from_iter(parts.iter().map(|part| part.0)));
         let part = move |number: usize| {
             let (Labels { cosmology, redshift }, count, seed) = parts[number];
-            emulator.generate_sized(&cosmology, redshift, side, count, seed)
+            observe(emulator.generate_sized(&cosmology, redshift, side, count, seed)?, seed)
         };
         let mut maps = super::labelled(part(0)?.chained(ends, part)?, &labels);
         maps.about.seed = Some(seed);
@@ -95,6 +103,14 @@ impl Batch {
     /// Where [`Self::write`] puts the table of each map's row, labels and seed.
     pub fn table_of(path: &Path) -> PathBuf {
         path.with_added_extension("labels.csv")
+    }
+
+    /// Whether [`Self::write`] has left a table beside `path`.
+    pub fn has_table(path: &Path) -> bool {
+        let header = || csv::Reader::from_path(Self::table_of(path)).ok()?.headers().ok().cloned();
+        header().is_some_and(|header| {
+            header.as_slice().contains("rowredshift") && header.as_slice().ends_with("seed")
+        })
     }
 
     /// The seed of the unfinished work for `path`, if there is any.
@@ -155,6 +171,11 @@ impl Batch {
         }
         atomic::write(&Self::table_of(path), &table)?;
         fs::rename(&whole, path).at(path.display())?;
-        fs::remove_dir_all(&folder).at(folder.display())
+        // Whatever else is in the folder is not this work's, and stays.
+        for name in ["maps.npy", "maps.count", "labels.csv", atomic::SETTINGS] {
+            drop(fs::remove_file(folder.join(name)));
+        }
+        drop(fs::remove_dir(&folder));
+        Ok(())
     }
 }

@@ -40,6 +40,7 @@ impl Row {
         ensure!(width > 0, "there are no rows of numbers");
         if header.is_none() && columns.iter().all(Option::is_none) {
             ensure!(width == 5, "there are {width} columns and no header that names them"; "head them with any of {}", names.join(", "));
+            Cosmology::check_usual_order(table)?;
             columns[1..6].iter_mut().zip(0..).for_each(|(column, place)| *column = Some(place));
         }
         let naming = NAMING.map(|name| table.column_named(&[name]));

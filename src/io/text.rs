@@ -40,6 +40,8 @@ pub struct Table {
     pub rows: Vec<Row>,
     /// The cells of a comment just above the first row, where `numpy.savetxt` puts its header.
     pub commented_header: Option<Vec<String>>,
+    /// The comments above the first row, the nearest first, split at the separator or else at blanks.
+    comments: Vec<Vec<String>>,
 }
 
 impl Table {
@@ -63,30 +65,50 @@ impl Table {
         let separator = [b';', b'\t', b'|', b','].into_iter().find(unquoted).unwrap_or(b' ');
         let mut rows = Vec::new();
         for &(number, line) in &lines {
-            rows.extend(Some((number, cells(line, separator)?)).filter(|(_, cells)| !cells.is_empty()));
+            rows.push((number, cells(line, separator)?));
         }
-        let above = all[..lines.first().map_or(0, |(number, _)| number - 1)]
-            .iter()
-            .rfind(|line| !line.trim().is_empty());
+        trim_ends(&mut rows);
+        let above = all[..lines.first().map_or(0, |(number, _)| number - 1)].iter().rev();
+        let above =
+            above.filter(|line| !line.trim().is_empty()).map(|line| line.trim_start_matches(['#', ' ']));
         let commented_header =
-            above.map(|line| cells(line.trim_start_matches(['#', ' ']), separator)).transpose()?;
-        Ok(Self { rows, commented_header })
+            above.clone().next().map(|line| cells(line, separator)).transpose()?.map(|mut cells| {
+                cells.truncate(filled(&cells));
+                cells
+            });
+        let comments = above
+            .take(100)
+            .map(|line| cells(line, if line.as_bytes().contains(&separator) { separator } else { b' ' }));
+        Ok(Self { rows, commented_header, comments: comments.collect::<Result<_>>()? })
     }
 
     /// The title and header rows, and the rows of numbers after them.
     fn parts(&self) -> (&[Row], &[Row]) {
-        let is_heading = |cells: &[String]| {
-            cells.iter().all(|cell| number(cell).is_none())
-                || number(&cells[0]).is_none()
-                    && number(&cells[cells.len() - 1]).is_none()
-                    && number(&self.rows[self.rows.len() / 2].1[0]).is_some()
+        let numbers = |cells: &[String]| cells.iter().filter(|cell| number(cell).is_some()).count();
+        let is_missing = |cell: &String| {
+            ["", "-", "na", "n/a", "#n/a", "none", "null"].contains(&cell.to_lowercase().as_str())
         };
-        let is_title = |cells: &[String]| {
-            cells.len() != self.rows[self.rows.len() / 2].1.len()
-                && cells.iter().any(|cell| number(cell).is_none())
+        let is_above = |at: usize| {
+            let (cells, typical) = (&self.rows[at].1, &self.rows[self.rows.len() / 2].1);
+            let under_header = at > 0
+                && self.rows[at - 1].1.len() == cells.len()
+                && numbers(&self.rows[at - 1].1) == 0
+                && cells.len() >= typical.len();
+            if numbers(cells) == 0 {
+                return !(under_header && cells.iter().all(is_missing));
+            }
+            let is_heading = number(&cells[0]).is_none()
+                && number(&cells[cells.len() - 1]).is_none()
+                && number(&typical[0]).is_some();
+            let is_title = cells.len() != typical.len() && numbers(cells) < cells.len();
+            (is_heading || is_title) && !under_header && numbers(cells) < numbers(typical).max(3)
         };
-        self.rows
-            .split_at(self.rows.iter().take_while(|(_, cells)| is_heading(cells) || is_title(cells)).count())
+        self.rows.split_at((0..self.rows.len()).take_while(|&at| is_above(at)).count())
+    }
+
+    /// The cells of each title, header and comment that is above the numbers.
+    pub fn headings(&self) -> impl Iterator<Item = &Vec<String>> {
+        self.parts().0.iter().map(|(_, cells)| cells).chain(&self.commented_header).chain(&self.comments)
     }
 
     /// The number of columns, and the last header that has as many and is not a comment.
@@ -99,20 +121,9 @@ impl Table {
     /// The column of numbers that is headed by one of these names, which are in lower-case letters
     /// and digits. A heading's case, punctuation and unit in brackets are ignored.
     pub fn column_named(&self, names: &[&str]) -> Option<usize> {
-        let (above, data) = self.parts();
-        let fits = |cell: &String| {
-            let name = cell
-                .split(['[', '('])
-                .next()
-                .unwrap_or(cell)
-                .to_lowercase()
-                .replace('ω', "omega")
-                .replace('σ', "sigma");
-            names.contains(&name.replace(|letter: char| !letter.is_alphanumeric(), "").as_str())
-        };
-        let width = data.first()?.1.len();
-        let headers = above.iter().map(|(_, cells)| cells).chain(&self.commented_header);
-        headers.filter(|cells| cells.len() == width).find_map(|cells| cells.iter().position(fits))
+        let width = self.parts().1.first()?.1.len();
+        let fits = |cell: &String| names.contains(&plain_name(cell).as_str());
+        self.headings().filter(|cells| cells.len() == width).find_map(|cells| cells.iter().position(fits))
     }
 
     /// These columns of each row, counted from 0, after any title and header lines. `wanted` says what they are.
@@ -145,7 +156,34 @@ impl Table {
     }
 }
 
-/// A line's cells, less any empty ones at its end.
+/// A heading in lower-case letters and digits, less any unit in brackets. ω is not Ω, and stays as it is.
+pub(crate) fn plain_name(heading: &str) -> String {
+    let name = heading.split(['[', '(']).next().unwrap_or(heading).replace(['Ω', '\u{2126}'], "omega");
+    name.to_lowercase().replace('σ', "sigma").replace(|letter: char| !letter.is_alphanumeric(), "")
+}
+
+/// The number of cells up to the last that is not empty.
+fn filled(cells: &[String]) -> usize {
+    cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+}
+
+/// Drops empty rows and the empty cells that end a row, but for those of numbers' rows in a column that is in use.
+fn trim_ends(rows: &mut Vec<Row>) {
+    rows.retain(|(_, cells)| filled(cells) > 0);
+    let typical = rows.get(rows.len() / 2).map_or(0, |(_, cells)| cells.len());
+    let used = rows
+        .iter()
+        .filter(|(_, cells)| cells.len() == typical)
+        .map(|(_, cells)| filled(cells))
+        .max()
+        .unwrap_or(0);
+    for (_, cells) in rows {
+        let is_data = cells.len() == typical && cells.iter().any(|cell| number(cell).is_some());
+        cells.truncate(if is_data { used } else { filled(cells) });
+    }
+}
+
+/// A line's cells.
 fn cells(line: &str, separator: u8) -> Result<Vec<String>> {
     let blank = separator.is_ascii_whitespace();
     // Tabs may be mixed with spaces between numbers, but a label between tabs may hold a space.
@@ -162,11 +200,10 @@ fn cells(line: &str, separator: u8) -> Result<Vec<String>> {
     let mut cells: Vec<String> =
         reader.records().next().transpose()?.iter().flatten().map(|cell| cell.trim().to_owned()).collect();
     cells.retain(|cell| !blank || !cell.is_empty());
-    cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
     Ok(cells)
 }
 
-/// A comment starts with a `#` at the start of a line or between blanks.
+/// A comment starts with a `#` at the start of a line, or between blanks and outside quotes.
 fn without_comment(line: &str) -> &str {
     // A spreadsheet's error in a first cell must not hide its row.
     let is_error = ["#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NUM!", "#NAME?"]
@@ -175,7 +212,12 @@ fn without_comment(line: &str) -> &str {
     if line.trim_start().starts_with('#') && !is_error {
         ""
     } else {
-        line.split(" # ").next().unwrap_or(line)
+        let mut quoted = false;
+        let starts = |&(at, letter): &(usize, char)| {
+            quoted ^= letter == '"';
+            !quoted && line[at..].starts_with(" # ")
+        };
+        line.char_indices().find(starts).map_or(line, |(at, _)| &line[..at])
     }
 }
 

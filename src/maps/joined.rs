@@ -20,6 +20,22 @@ fn natural(path: &Path) -> Vec<u8> {
     runs.flat_map(|run| std::iter::repeat_n(b'0', padding(run)).chain(run.iter().copied())).collect()
 }
 
+/// Refuses files named `maps.I-of-N.npy`, in order, unless they are each part of one whole.
+fn check_shards(files: &[PathBuf]) -> Result<()> {
+    let shard = |path: &PathBuf| -> Option<(String, usize, usize)> {
+        let (stem, place) = path.file_stem()?.to_str()?.rsplit_once('.')?;
+        let (index, of) = place.split_once("-of-")?;
+        Some((stem.into(), index.parse().ok()?, of.parse().ok()?))
+    };
+    for parts in Vec::from_iter(files.iter().filter_map(shard)).chunk_by(|a, b| a.0 == b.0) {
+        let (stem, _, of) = &parts[0];
+        let whole = parts.len() == *of
+            && parts.iter().zip(parts[0].1..).all(|(part, index)| (part.1, part.2) == (index, *of));
+        ensure!(whole, "the {} shards of {stem} are not each of {of} parts once", parts.len(); "make the missing ones and remove any left over, or name the files that you want");
+    }
+    Ok(())
+}
+
 /// The files that some paths stand for. A folder stands for its files of maps, in order of their
 /// names and numbers. A .txt, .lst or .list file stands for the paths on its lines, which are
 /// relative to its folder.
@@ -39,6 +55,7 @@ pub fn files(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
                 }
             }
             found.sort_by_cached_key(|path| (natural(path), path.clone()));
+            check_shards(&found)?;
         } else if ends_in(path, &LIST_ENDINGS) {
             let text = crate::io::text::read(path)?;
             for line in text

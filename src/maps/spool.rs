@@ -15,11 +15,11 @@ use std::time::{Duration, Instant};
 const EVERY: Duration = Duration::from_secs(2);
 
 impl Maps {
-    /// Whether these are the first map's values, but for another CPU's rounding.
-    fn starts_with(&self, values: &[f32]) -> Result<bool> {
+    /// The mean square by which these values miss the first map's, relative to that map's own.
+    fn miss_of_first(&self, values: &[f32]) -> Result<f64> {
         let first = self.get(0)?;
         let miss: Vec<f32> = first.values().iter().zip(values).map(|(own, given)| own - given).collect();
-        Ok(dot([&miss, &miss]) <= 2.5e-5 * dot([first.values(); 2]))
+        Ok(dot([&miss, &miss]) / dot([first.values(); 2]).max(f64::MIN_POSITIVE))
     }
 
     /// The values in a file that holds a stack of this shape.
@@ -38,7 +38,9 @@ impl Maps {
 
     /// Whether a file has this stack's shape and its first map.
     pub(crate) fn is_in(&self, path: &Path) -> bool {
-        self.reopened(path).and_then(|stored| self.starts_with(stored.get(0)?.values())).unwrap_or(false)
+        self.reopened(path)
+            .and_then(|stored| self.miss_of_first(stored.get(0)?.values()))
+            .is_ok_and(|miss| miss == 0.0)
     }
 
     /// Fills a .npy with the maps that it does not have yet, and gives the stack as it is read from there.
@@ -60,7 +62,13 @@ impl Maps {
         if done > 0 {
             let mut first = vec![0.0; rows * cols];
             file.read_exact(bytemuck::cast_slice_mut(&mut first)).at(&name)?;
-            ensure!(self.starts_with(&first)?, "{name}: this unfinished work is from another model, noise or mask"; "repeat its command to finish it, or delete its folder");
+            let miss = self.miss_of_first(&first)?;
+            ensure!(miss <= 2.5e-5, "{name}: this unfinished work is from another model, noise or mask"; "repeat its command to finish it, or delete its folder");
+            // Another CPU's rounding cannot be told from a slightly changed option, and two settings must not mix.
+            if miss > 0.0 {
+                done = 0;
+                atomic::write(&tally, "0")?;
+            }
         }
         file.seek(SeekFrom::Start(start + done as u64 * each)).at(&name)?;
         let mut counted = Instant::now();

@@ -230,7 +230,7 @@ impl Convolution {
             let count = (2 * PIECE).min(tiles - start);
             points[..count * each].par_chunks_mut(each).enumerate().with_min_len(PIECE / 2).for_each(|(tile, points)| {
                 let tile = start + tile;
-let (map, top, left) = (tile / across / down, tile / across % down * 4, tile % across * 4);
+                let (map, top, left) = (tile / across / down, tile / across % down * 4, tile % across * 4);
                 dispatch!(Level::new(), simd => {
                     self.gather(simd, &input, std::array::from_fn(|row| map * rows + before(top + row, rows)), left, points);
                     for group in 0..of_outputs {

@@ -41,7 +41,7 @@ def test_examples_that_generate_run(page):
 
 
 def test_sbi_learns_sigma_8_from_generated_maps():
-    truth, samples = runpy.run_path(ROOT / "examples/infer_with_sbi.py")["infer"]()
+    truth, samples = runpy.run_path(str(ROOT / "examples/infer_with_sbi.py"))["infer"]()
     misses = samples.mean(1) - truth
     # The prior's deviation is 0.104. With 100 maps, a true rms of 1 is measured to 0.07.
     assert misses.std() < 0.07 and 0.7 < np.std(misses / samples.std(1)) < 1.4

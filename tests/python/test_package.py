@@ -135,6 +135,13 @@ def test_bad_input_raises_ordinary_exceptions_that_name_keywords(maps):
         (ValueError, "seed", lambda: psigan.generate(redshift=0, seed=-1)),
         (ValueError, "shape", lambda: psigan.measure(1.0, box_size=1)),
         (ValueError, "NaN", lambda: psigan.measure(np.ma.masked_greater(maps, 1), box_size=125)),
+        (ValueError, "NaN", lambda: psigan.measure(list(np.ma.masked_greater(maps, 1)), box_size=125)),
+        (ValueError, "sigma_8 is NaN", lambda: psigan.generate(redshift=0, sigma_8=[None, 0.8])),
+        (
+            ValueError,
+            "sigma_8 is NaN",
+            lambda: psigan.generate(redshift=0, sigma_8=np.ma.masked_equal([0.7, 0.8], 0.7)),
+        ),
         (ValueError, "missing.npy", lambda: psigan.measure("missing.npy")),
         (TypeError, "complex", lambda: psigan.measure(maps + 0j, box_size=125)),
     ]:

@@ -12,7 +12,7 @@ SMALL = {
     "particles": 32,
     "box_size": 62.5,
     "simulation_threads": 1,
-    "dataset_options": "--steps 24 --redshift 0,1 --reserved-boxes 0 --test-fraction 0.5 --validation-fraction 0",
+    "dataset_options": "--cosmologies one.txt --steps 24 --redshift 0,1 --reserved-boxes 0 --test-fraction 0.5",
     "train_options": "--steps 2 --seed 1",
 }
 
@@ -20,6 +20,7 @@ SMALL = {
 def snakemake(folder, *arguments):
     folder.mkdir(exist_ok=True)
     (folder / "small.json").write_text(json.dumps(SMALL))
+    (folder / "one.txt").write_text("0.3 0.05 0.7 1 0.8\n" * 6)
     command = [
         "snakemake",
         *arguments,

@@ -61,6 +61,11 @@ fn shards_make_up_the_whole_and_a_finished_one_is_left_alone() {
     let written = [0, 1, 2].map(|index| shard(index, 5));
     assert!(stack(&desk, "parts") == stack(&desk, "whole.npy"));
     assert!(shard(1, 5) == written[1] && shard(1, 6) != written[1]);
+    std::fs::remove_file(desk.path("parts/maps.1-of-3.npy")).unwrap();
+    desk.refuses("measure parts --box-size 125", &["2 shards of maps"]);
+    desk.refuses(&format!("{COMMAND} -o whole.npy"), &["are finished"]);
+    desk.run(0, "generate --redshift 0 --pixels 64 -o whole.npy");
+    assert!(!desk.path("whole.npy.labels.csv").exists());
     desk.refuses(&format!("{COMMAND} --shard 0/3 -o maps.npy"), &["--seed"]);
     desk.refuses(&format!("{COMMAND} --seed 1 --shard 0/6 -o maps.npy"), &["5 maps do not fill 6"]);
 }
@@ -107,6 +112,9 @@ fn every_row_out_of_range_is_listed_and_doubtful_columns_are_refused() {
         ("omega_m,om,z\n0.3,0.3,0\n", &["repeats"]),
         ("0.3,0.8\n0.3,0.8\n", &["no header"]),
         ("omega_m\n0.3\n", &["--redshift"]),
+        ("omega_m,z\nNA,NA\n0.3,0\n0.3,0\n", &["line 2", "not a number"]),
+        ("ωm,z\n0.14,0\n", &["\"ωm\", is unknown"]),
+        ("# columns: omega_m omega_b h sigma_8 n_s\n0.3 0.05 0.7 0.9 1\n", &["in that order"]),
         ("z,count\n0,1.5\n", &["whole number"]),
         ("z,count\n0,0\n", &["0 maps"]),
         ("z\n", &["no rows"]),
@@ -125,6 +133,11 @@ fn tables_as_people_save_them_give_the_same_rows() {
         "0.3 0.05 0.7 1 0.8\n0.25 0.05 0.7 1 0.9\n",
         "#Omega_m Omega_b h n_s sigma_8\n0.3 0.05 0.7 1 0.8\n0.25 0.05 0.7 1 0.9\n",
         ",sigma_8,omega_m,omega_b,hubble,n_s\r\n0,0.8,0.3,0.05,0.7,1\r\n\r\n1,0.9,0.25,0.05,0.7,1\r\n",
+        "omega_m,omega_b,hubble,sigma_8,n_s,name\n0.3,0.05,0.7,0.8,1,\n0.25,0.05,0.7,0.9,1,\n",
+        "omega_m,omega_b,hubble,sigma_8,n_s,name\n0.3,0.05,0.7,0.8,1,fiducial\n0.25,0.05,0.7,0.9,1,\n",
+        "# omega_m omega_b hubble sigma_8 n_s\n# made on Monday\n0.3,0.05,0.7,0.8,1\n0.25,0.05,0.7,0.9,1\n",
+        "id,omega_m,omega_b,h,sigma_8,n_s,name\nfid,0.3,0.05,0.7,0.8,1,a\n1,0.25,0.05,0.7,0.9,1,b\n",
+        "name,omega_m,omega_b,h,sigma_8,n_s\n\"a # 1\",0.3,0.05,0.7,0.8,1\nb,0.25,0.05,0.7,0.9,1 # last\n",
         "My design\nName;Ωm;Ωb;H;NS;σ8\nfirst;0,3;0,05;0,7;1;0,8\nsecond;0,25;0,05;0,7;1;0,9\n",
     ] {
         let rows =
@@ -137,4 +150,19 @@ fn tables_as_people_save_them_give_the_same_rows() {
             "{table}"
         );
     }
+}
+
+#[test]
+fn shape_noise_goes_with_its_row_and_a_slight_change_of_it_makes_new_maps() {
+    let desk = Desk::new();
+    desk.write("table.csv", "sigma_8\n0.8\n0.8\n");
+    desk.write("maps.h5.partial/notes.txt", "mine");
+    let options = "--model convergence --redshift 1 --pixels 64 --seed 1 --shape-noise";
+    let made = |name: &str| pixels(&Maps::read(desk.path(name)).unwrap());
+    for noise in [0.26, 0.2601] {
+        desk.run(0, &format!("generate --cosmologies table.csv --same-phases {options} {noise} -o maps.h5"));
+    }
+    desk.run(0, &format!("generate --sigma-8 0.8 {options} 0.2601 -o one.h5"));
+    assert!(made("maps.h5") == made("one.h5").repeat(2));
+    assert_eq!(desk.text("maps.h5.partial/notes.txt"), "mine");
 }
