@@ -97,7 +97,7 @@ WORKS = {
         "",
         "generate --redshift 0 --pixels {side} --count {count} --seed 1 -o out.npy",
         ("Psi-GAN",),
-        ((72, 8), (200, 2)),
+        ((72, 8), (512, 4)),
     ),
     "flow": Work(
         "The flow, {count} × {side}²",
