@@ -11,6 +11,11 @@ pub use design::Row;
 pub use flow::{Flow, Gradient};
 pub use likelihood::{LogValue, Trace};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/emulator.md")]
+#[doc = include_str!("../../docs/flows.md")]
+struct Manual;
+
 use crate::error::{At, bail, ensure};
 use crate::field::math::deviation;
 use crate::field::{Geometry, Map, Quantity};
