@@ -18,8 +18,6 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-import numpy as np
-
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "target/release"
 PIXEL = 1000 / 512
@@ -138,25 +136,20 @@ def finish(process: subprocess.Popen[str]) -> float:
     return usage.ru_maxrss / 1e6
 
 
-def settled(once: Callable[[], float]) -> float:
-    """The median, after a warm-up, of up to 15 runs: as many as fill a second."""
-    once()
-    times = [once()]
-    while sum(times) < 1 and len(times) < 15:
-        times.append(once())
-    return median(times)
+class Served:
+    """A process that works once for each line, and answers with its seconds."""
 
+    def __init__(self, command: list[str], threads: int) -> None:
+        self.process = start(command, threads)
+        self.once()
 
-def served(command: list[str], threads: int) -> tuple[float, float]:
-    """The seconds and GB of a process that works once for each line, and answers with its time."""
-    process = start(command, threads)
+    def once(self) -> float:
+        assert self.process.stdin and self.process.stdout
+        print(file=self.process.stdin, flush=True)
+        return float(self.process.stdout.readline())
 
-    def once() -> float:
-        assert process.stdin and process.stdout
-        print(file=process.stdin, flush=True)
-        return float(process.stdout.readline())
-
-    return settled(once), finish(process)
+    def finish(self) -> float:
+        return finish(self.process)
 
 
 def psigan(line: str, threads: int = 2) -> tuple[float, float]:
@@ -167,38 +160,32 @@ def psigan(line: str, threads: int = 2) -> tuple[float, float]:
     return time.perf_counter() - began, memory
 
 
-def commanded(line: str, threads: int) -> tuple[float, float]:
-    """The seconds of a command, or of one step of training, and its GB."""
-    memory = []
+class Commanded:
+    """A command's seconds, or those of one step of its training."""
 
-    def once() -> float:
-        seconds, peak = psigan(line, threads)
-        memory.append(peak)
-        return seconds
+    def __init__(self, line: str, threads: int) -> None:
+        self.line, self.threads, self.memory = line, threads, 0.0
+        if not line.startswith("train"):
+            self.once()
 
-    if not line.startswith("train"):
-        return settled(once), max(memory)
-    once()
-    ends = [float(row.split(",")[1]) for row in Path("out/training.csv").read_text().splitlines()[1:]]
-    return median(later - earlier for earlier, later in pairwise(ends)), memory[0]
+    def once(self) -> float:
+        seconds, self.memory = psigan(self.line, self.threads)
+        if not self.line.startswith("train"):
+            return seconds
+        ends = [float(row.split(",")[1]) for row in Path("out/training.csv").read_text().splitlines()[1:]]
+        return median(later - earlier for earlier, later in pairwise(ends))
+
+    def finish(self) -> float:
+        return self.memory
 
 
-def saving() -> float:
-    """The seconds that NumPy takes to put the command's output, if it has one, on the disk."""
-    if not Path("out.npy").exists():
-        return 0
-    values = np.load("out.npy")
-
-    def once() -> float:
-        Path("saved.npy").unlink(missing_ok=True)
-        began = time.perf_counter()
-        with open("saved.npy", "wb") as file:
-            np.save(file, values)
-            file.flush()
-            os.fsync(file.fileno())
-        return time.perf_counter() - began
-
-    return settled(once)
+def medians(sides: dict[str, Served | Commanded]) -> dict[str, float]:
+    """They take turns, so that a machine whose speed drifts slows all alike."""
+    rounds: list[list[float]] = []
+    began = time.perf_counter()
+    while len(rounds) < 25 and time.perf_counter() - began < (25 if len(rounds) < 5 else 6):
+        rounds.append([side.once() for side in sides.values()])
+    return dict(zip(sides, map(median, zip(*rounds, strict=True)), strict=True))
 
 
 def row(name: str, side: int, count: int) -> str:
@@ -211,21 +198,27 @@ def row(name: str, side: int, count: int) -> str:
     if work.source == BOX:
         path += "/snapshot_z3.hdf5"
     arguments, line = [name, path, str(side), str(count)], work.command.format(**words, input=path)
-    sides = [sys.executable, str(ROOT / "benches/sides.py")]
+    script, timed = [sys.executable, str(ROOT / "benches/sides.py")], [str(BUILD / "examples/timed"), *arguments]
 
-    peer, theirs = min(((peer, served([*sides, peer, *arguments], 2)[0]) for peer in work.peers), key=lambda p: p[1])
-    command = commanded(line, 2) if line else None
+    sides: dict[str, Served | Commanded] = {peer: Served([*script, peer, *arguments], 2) for peer in work.peers}
+    if line:
+        sides["command"] = Commanded(line, 2)
+    if "out.npy" in line:
+        sides["saving"] = Served([*script, "NumPy", "save", "out.npy", "0", "0"], 2)
     if name.endswith("step"):
-        library, python, alone = None, None, commanded(line, 1)
+        sides["alone"] = Commanded(line, 1)
     else:
-        library, alone = (served([str(BUILD / "examples/timed"), *arguments], threads) for threads in (2, 1))
-        python = served([*sides, "psigan", *arguments], 2) if line else None
-    gains = [theirs / found[0] for found in (library, python) if found]
-    gains += [(theirs + saving()) / command[0]] if command else []
-    ratios = dict.fromkeys(f"{gain:.1f}" for gain in (min(gains), max(gains)))
-    cells = [f"{1e3 * found[0]:.0f}" if found else "" for found in (library, command, python)]
-    cells += [peer, f"{1e3 * theirs:.0f}", "–".join(ratios) + "×", f"{1e3 * alone[0]:.0f}"]
-    return f"| {work.title.format(**words)} | {' | '.join(cells)} | {(command or library or alone)[1]:.2f} |\n"
+        sides |= {"library": Served(timed, 2), "alone": Served(timed, 1)}
+        if line:
+            sides["python"] = Served([*script, "psigan", *arguments], 2)
+    times, memory = medians(sides), {key: side.finish() for key, side in sides.items()}
+
+    peer, ours = min(work.peers, key=times.__getitem__), ("library", "command", "python")
+    gains = [(times[peer] + times.get("saving", 0) * (key == "command")) / times[key] for key in ours if key in times]
+    ratios = "–".join(dict.fromkeys(f"{gain:.1f}" for gain in (min(gains), max(gains))))
+    shown = {key: f"{1e3 * seconds:.{0 if seconds > 0.02 else 1}f}" for key, seconds in times.items()}
+    cells = [*(shown.get(key, "") for key in ours), peer, shown[peer], f"{ratios}×", shown["alone"]]
+    return f"| {work.title.format(**words)} | {' | '.join(cells)} | {memory['command' if line else 'library']:.2f} |\n"
 
 
 def build() -> None:

@@ -7,6 +7,7 @@ Each side imports only what it needs.
 import contextlib
 import json
 import multiprocessing
+import os
 import sys
 import tempfile
 import time
@@ -42,6 +43,14 @@ def package() -> Job:
         "flow": lambda: psigan.emulate(MAPS, model="convergence", arcmin=True, box_size=6 * SIDE, redshift=1),
     }
     return jobs[WORK]
+
+
+def save() -> None:
+    """Puts the input on the disk, as a command does with its output."""
+    with tempfile.TemporaryFile(dir=".") as file:
+        np.save(file, MAPS)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def half(first: int) -> None:
@@ -151,7 +160,7 @@ def main() -> None:
     answers = sys.stdout
     with contextlib.redirect_stdout(sys.stderr):
         makers = {"psigan": package, "Numba": simulation, "PyTorch": networks, "Psi-GAN": networks}
-        job = makers.get(WHO, particles if INPUT.endswith(".hdf5") else map_by_map)()
+        job = save if WORK == "save" else makers.get(WHO, particles if INPUT.endswith(".hdf5") else map_by_map)()
         for _ in sys.stdin:
             began = time.perf_counter()
             job()

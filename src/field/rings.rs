@@ -21,17 +21,30 @@ impl Rings {
     pub fn new(geometry: Geometry) -> Self {
         let [rows, cols] = geometry.shape();
         // In integers, so that a mode on a ring's edge falls the same way on every machine.
-        let ring_of = |row: usize, col: usize| {
-            let squared = ((row * cols) as u64).pow(2) + ((col * rows) as u64).pow(2);
-            (squared.isqrt() / rows.min(cols) as u64) as u16
-        };
-        let ring = (0..=cols / 2).flat_map(|col| (0..=rows / 2).map(move |row| ring_of(row, col))).collect();
-        let counts = vec![0.0; usize::from(ring_of(rows / 2, cols / 2)) + 1];
+        let (mut ring, shorter) =
+            (Vec::with_capacity((cols / 2 + 1) * (rows / 2 + 1)), rows.min(cols) as u64);
+        for col in 0..=cols / 2 {
+            let mut reached = (col * rows) as u64 / shorter;
+            ring.extend((0..=rows / 2).map(|row| {
+                let squared = ((row * cols) as u64).pow(2) + ((col * rows) as u64).pow(2);
+                while ((reached + 1) * shorter).pow(2) <= squared {
+                    reached += 1;
+                }
+                reached as u16
+            }));
+        }
+        let counts = vec![0.0; usize::from(ring[ring.len() - 1]) + 1];
         let mut rings = Self { geometry, fft: Fft::new([rows, cols]), ring, counts, wavenumbers: Vec::new() };
         rings.counts = rings.sum(1.0, |_| 1.0);
-        rings.wavenumbers = rings.average(|at| {
-            geometry.wavenumber((at % rows).min(rows - at % rows) as isize, (at / rows) as isize)
+        let sums = rings.sum_columns(1.0, |start, line| {
+            let (positive, negative) = line.split_at_mut(rows / 2 + 1);
+            positive
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(k, row)| *k = geometry.wavenumber(row, (start / rows) as isize));
+            negative.iter_mut().rev().zip(&positive[1..]).for_each(|(k, mirrored)| *k = *mirrored);
         });
+        rings.wavenumbers = sums.iter().zip(&rings.counts).map(|(sum, count)| sum / count.max(1.0)).collect();
         rings
     }
 
