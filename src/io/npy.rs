@@ -19,11 +19,37 @@ pub fn open(path: &Path) -> Result<RawArray> {
     open_within(file, end)
 }
 
+/// How deeply brackets nest, outside strings.
+fn nesting(text: &[u8]) -> usize {
+    let (mut bytes, mut quote, mut depth, mut deepest) = (text.iter(), None, 0_usize, 0);
+    while let Some(&byte) = bytes.next() {
+        match (quote, byte) {
+            (None, b'(' | b'[' | b'{') => depth += 1,
+            (None, b')' | b']' | b'}') => depth = depth.saturating_sub(1),
+            (None, b'"' | b'\'') => quote = Some(byte),
+            (Some(_), b'\\') => _ = bytes.next(),
+            _ => quote = quote.filter(|&quote| quote != byte),
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
 pub(super) fn header(file: &mut impl Read) -> Result<NpyHeader> {
-    NpyHeader::from_reader(file).map_err(|error| {
-        Error::new(format!("the .npy header is damaged or cut short ({error})"))
-            .help("copy or save the file again")
-    })
+    const CURE: &str = "copy or save the file again";
+    // npyz allocates whatever length a header claims, and its time doubles with each level of brackets.
+    let mut bytes = Vec::new();
+    file.take(12).read_to_end(&mut bytes)?;
+    let (start, length) = match bytes[..] {
+        [_, _, _, _, _, _, 1, _, a, b, _, _] => (10, u32::from_le_bytes([a, b, 0, 0])),
+        [_, _, _, _, _, _, _, _, a, b, c, d] => (12, u32::from_le_bytes([a, b, c, d])),
+        _ => (12, 0),
+    };
+    ensure!(length < 1 << 16, "the .npy header is damaged: it claims over 64 kB"; "{CURE}");
+    file.take((u64::from(length) + start as u64).saturating_sub(12)).read_to_end(&mut bytes)?;
+    ensure!(nesting(bytes.get(start..).unwrap_or_default()) <= 8, "the .npy header is damaged: its brackets nest too deeply"; "{CURE}");
+    NpyHeader::from_reader(&bytes[..])
+        .map_err(|error| Error::new(format!("the .npy header is damaged or cut short ({error})")).help(CURE))
 }
 
 /// The .npy that lies between a file's position and `end`.

@@ -180,3 +180,12 @@ fn maps_that_are_flattened_or_stacked_along_the_last_axis_are_refused() {
     );
     desk.refuses("measure last.npy --box-size 125", &["last.npy", "moveaxis"]);
 }
+
+#[test]
+fn a_header_that_would_take_gigabytes_or_hours_is_refused() {
+    let desk = Desk::new();
+    desk.write("maps.npy", b"\x93NUMPY\x02\x00\x76\xa0\xa0\xa0{'descr'");
+    desk.refuses("measure maps.npy --box-size 100", &["claims over 64 kB"]);
+    desk.write("maps.npy", [&b"\x93NUMPY\x01\x00\x76\x00"[..], &[b'{'; 0x76]].concat());
+    desk.refuses("measure maps.npy --box-size 100", &["nest too deeply"]);
+}
