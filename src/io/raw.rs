@@ -34,7 +34,8 @@ impl Layout {
 
 /// An array of real numbers of any type, byte order and memory order.
 pub struct RawArray {
-    file: Mutex<BufReader<File>>,
+    file: File,
+    turn: Mutex<()>,
     start: u64,
     layout: Layout,
 }
@@ -61,7 +62,7 @@ impl RawArray {
                 if shape.len() > 2 && !layout.fortran { format!(" in map {entry}") } else { String::new() };
             bail!("the file is truncated{place}: shape {shape:?} needs {needed} bytes, but {held} are there"; "copy or save the file again");
         }
-        Ok(Self { file: Mutex::new(BufReader::new(file)), start, layout })
+        Ok(Self { file, turn: Mutex::default(), start, layout })
     }
 
     /// Every value in double precision, in the stored order.
@@ -82,8 +83,15 @@ impl RawArray {
 
     /// Reads `runs` equal runs of values, from value `first` on, skipping `gap` values after each.
     fn fill(&self, bytes: &mut [u8], first: usize, runs: usize, gap: usize) -> Result<()> {
-        let mut file = self.file.lock().expect("reading does not panic");
-        file.seek(SeekFrom::Start(self.start + (first * self.layout.size) as u64))?;
+        let start = self.start + (first * self.layout.size) as u64;
+        #[cfg(unix)]
+        if gap == 0 {
+            return Ok(std::os::unix::fs::FileExt::read_exact_at(&self.file, bytes, start)?);
+        }
+        // Other reads move the file's position, so they take turns.
+        let _turn = self.turn.lock().expect("reading does not panic");
+        let mut file = BufReader::new(&self.file);
+        file.seek(SeekFrom::Start(start))?;
         for run in bytes.chunks_mut((bytes.len() / runs).max(1)) {
             file.read_exact(run)?;
             file.seek_relative((gap * self.layout.size) as i64)?;
